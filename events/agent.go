@@ -1,0 +1,45 @@
+package events
+
+// AgentFacts is what an agent says about itself and its machine.
+type AgentFacts struct {
+	// Folder identifies the agent's data folder, and so the work that it can know of.
+	Folder string `json:"folder"`
+	// Instance identifies that folder on one boot of one machine; a copy has another.
+	Instance string    `json:"instance"`
+	Capacity Resources `json:"capacity,omitzero"`
+	Drivers  []string  `json:"drivers,omitempty"`
+	Address  string    `json:"address,omitempty"`
+}
+
+// AgentConnected says that an agent speaks for the host, and serves Node if that is set.
+type AgentConnected struct {
+	OnHost
+	AgentFacts
+}
+
+func (*AgentConnected) Type() Type { return "muster.agent.connected" }
+func (e *AgentConnected) Summary() string {
+	return "agent connected" + when(e.Node != "", " for "+string(e.Node))
+}
+
+// AgentLeft says that an agent signed off. Its work still runs.
+type AgentLeft struct{ OnHost }
+
+func (*AgentLeft) Type() Type      { return "muster.agent.left" }
+func (*AgentLeft) Summary() string { return "agent signed off" }
+
+// AgentLost says that a host was silent for the heartbeat timeout.
+type AgentLost struct {
+	OnHost
+	// Drop is set when the loss counts as flapping: no sign-off came first, and it is no mass loss.
+	Drop bool `json:"drop,omitempty"`
+}
+
+func (*AgentLost) Type() Type      { return "muster.agent.lost" }
+func (*AgentLost) Summary() string { return "agent lost" }
+
+// AgentCleaned is an agent's word that nothing is left of an ended node.
+type AgentCleaned struct{ OnHost }
+
+func (*AgentCleaned) Type() Type        { return "muster.agent.cleaned" }
+func (e *AgentCleaned) Summary() string { return "agent cleaned up " + string(e.Node) }

@@ -1,0 +1,135 @@
+package events
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"time"
+)
+
+// DataVersion is the version of the data that this release writes and understands.
+const DataVersion = 1
+
+// Event is one fact of the log.
+type Event struct {
+	// Seq is the event's sequence in the stream; CommitEnd is that of the last event of its commit.
+	Seq       uint64
+	CommitEnd uint64
+	ID        string
+	Time      time.Time
+	Origin
+	// Cause is the sequence of the event that led to this one, or 0.
+	Cause uint64
+	// PrevHash is the Hash of the stored message before this one; it is empty in the first.
+	PrevHash string
+	Data     Data
+	// Stored holds the message's bytes, in an event that was decoded.
+	Stored []byte
+}
+
+// Origin says who asked for an event, and with which command.
+type Origin struct {
+	Actor string `json:"actor"`
+	// Unverified is set when the NATS deployment cannot vouch for the actor.
+	Unverified bool   `json:"actorunverified,omitempty"`
+	Command    string `json:"command,omitempty"`
+	CommandID  string `json:"commandid,omitempty"`
+	// CommandHash tells a repeat of the command from another one under the same ID.
+	CommandHash string `json:"commandhash,omitempty"`
+}
+
+// Subject returns the NATS subject on which the event is stored.
+func (e Event) Subject() string {
+	return SubjectPrefix + e.Data.Type().Short() + "." + e.Data.About().Name
+}
+
+// Hash returns the SHA-256 of a stored message, in hex.
+func Hash(stored []byte) string {
+	sum := sha256.Sum256(stored)
+	return hex.EncodeToString(sum[:])
+}
+
+type envelope[D any] struct {
+	SpecVersion string    `json:"specversion"`
+	ID          string    `json:"id"`
+	Source      string    `json:"source"`
+	Type        Type      `json:"type"`
+	Subject     string    `json:"subject"`
+	Time        time.Time `json:"time"`
+	Sequence    sequence  `json:"sequence"`
+	CommitEnd   sequence  `json:"commitend"`
+	DataVersion int       `json:"dataversion"`
+	Origin
+	Cause    sequence `json:"cause,omitempty"`
+	PrevHash string   `json:"prevhash,omitempty"`
+	Data     D        `json:"data"`
+}
+
+// sequence is a string on the wire because a CloudEvents integer has only 32 bits.
+type sequence uint64
+
+func (s sequence) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%020d", uint64(s)), nil }
+
+func (s *sequence) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 10, 64)
+	*s = sequence(n)
+	return err
+}
+
+// The hash chain cannot vouch for the newest message, so each one ends in a checksum of the bytes before it.
+const (
+	checksumFormat = `,"checksum":"%08x"}`
+	checksumLength = len(`,"checksum":"01234567"}`)
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func appendChecksum(dst, body []byte) []byte {
+	return fmt.Appendf(dst, checksumFormat, crc32.Checksum(body, castagnoli))
+}
+
+// Encode returns the event as one line of CloudEvents 1.0 JSON.
+func (e Event) Encode() ([]byte, error) {
+	encoded, err := json.Marshal(envelope[Data]{
+		SpecVersion: "1.0", ID: e.ID, Source: "/muster", Type: e.Data.Type(), Subject: e.Data.About().Name, Time: e.Time,
+		Sequence: sequence(e.Seq), CommitEnd: sequence(e.CommitEnd), DataVersion: DataVersion,
+		Origin: e.Origin, Cause: sequence(e.Cause), PrevHash: e.PrevHash, Data: e.Data,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("encode event %d: %w", e.Seq, err)
+	}
+	body := encoded[:len(encoded)-1]
+	return appendChecksum(body, body), nil
+}
+
+// Decode reads a stored message and keeps it in Stored. It ignores unknown fields,
+// and gives *Unknown as the data of an unknown type or version.
+func Decode(stored []byte) (Event, error) {
+	cut := max(len(stored)-checksumLength, 0)
+	if !bytes.Equal(stored[cut:], appendChecksum(nil, stored[:cut])) {
+		return Event{}, errors.New("its bytes do not match its checksum")
+	}
+	var wire envelope[json.RawMessage]
+	if err := json.Unmarshal(stored, &wire); err != nil {
+		return Event{}, fmt.Errorf("it is no CloudEvent: %w", err)
+	}
+	event := Event{
+		Seq: uint64(wire.Sequence), CommitEnd: uint64(wire.CommitEnd), ID: wire.ID, Time: wire.Time,
+		Origin: wire.Origin, Cause: uint64(wire.Cause), PrevHash: wire.PrevHash, Stored: stored,
+	}
+	newData, known := registry[wire.Type]
+	if !known || wire.DataVersion != DataVersion {
+		event.Data = &Unknown{EventType: wire.Type, DataVersion: wire.DataVersion, Name: wire.Subject}
+		return event, nil
+	}
+	event.Data = newData()
+	if err := json.Unmarshal(wire.Data, event.Data); err != nil {
+		return Event{}, fmt.Errorf("its data is no %s: %w", wire.Type, err)
+	}
+	return event, nil
+}

@@ -1,0 +1,164 @@
+package events
+
+import "fmt"
+
+// OnPlacement starts the data of every placement event.
+type OnPlacement struct {
+	Placement string `json:"placement"`
+	Workload  string `json:"workload"`
+	Replica   int    `json:"replica"`
+	Node      NodeID `json:"node"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+func (o OnPlacement) About() Topic {
+	host := o.Node.Host()
+	return Topic{Name: host, Host: host, Node: o.Node, Workload: o.Workload, Placement: o.Placement, Replica: o.Replica, Reason: o.Reason}
+}
+
+func (o OnPlacement) name() string { return ReplicaName(o.Workload, o.Replica) }
+
+// Purpose says what a placement was made for.
+type Purpose string
+
+// The purposes of a placement. All but the first two replace another placement.
+const (
+	ForNew       Purpose = "new"
+	ForImport    Purpose = "import"
+	ForDrain     Purpose = "drain"
+	ForLoss      Purpose = "loss"
+	ForUpdate    Purpose = "update"
+	ForMove      Purpose = "move"
+	ForRebalance Purpose = "rebalance"
+)
+
+// Assignment is the data of an event that gives a replica room on a node.
+type Assignment struct {
+	OnPlacement
+	Revision int     `json:"revision"`
+	Purpose  Purpose `json:"purpose"`
+	Replaces string  `json:"replaces,omitempty"`
+	// Budgeted is set when the move counts against maxMoving.
+	Budgeted bool           `json:"budgeted,omitempty"`
+	Address  string         `json:"address,omitempty"`
+	Ports    map[string]int `json:"ports,omitempty"`
+	Choice   *Choice        `json:"choice,omitempty"`
+}
+
+// Choice records why a node won.
+type Choice struct {
+	// Nodes were considered, and Fit of them met every hard rule.
+	Nodes    int        `json:"nodes"`
+	Fit      int        `json:"fit"`
+	RuledOut []RuledOut `json:"ruledOut,omitempty"`
+	// Won says what put the winner ahead of the next best node.
+	Won string `json:"won,omitempty"`
+}
+
+// RuledOut counts the nodes that one rule excluded.
+type RuledOut struct {
+	Rule  string `json:"rule"`
+	Nodes int    `json:"nodes"`
+	// Text completes a sentence that starts with the count, as in "4 lack zone=b".
+	Text string `json:"text"`
+}
+
+// String tells the choice in one sentence.
+func (c Choice) String() string {
+	text := fmt.Sprintf("%d of %d nodes fit", c.Fit, c.Nodes)
+	separator := ": "
+	for _, out := range c.RuledOut {
+		text += fmt.Sprintf("%s%d %s", separator, out.Nodes, out.Text)
+		separator = ", "
+	}
+	return text + when(c.Won != "", "; "+c.Won)
+}
+
+// PlacementWaiting sets room aside for a replica that must stop before it starts again.
+type PlacementWaiting struct{ Assignment }
+
+func (*PlacementWaiting) Type() Type        { return "muster.placement.waiting" }
+func (e *PlacementWaiting) Summary() string { return "room set aside for " + e.name() }
+
+// PlacementAssigned tells a node to run a replica.
+type PlacementAssigned struct {
+	Assignment
+	// Agentless is set when no agent will report, so the placement counts as running.
+	Agentless bool `json:"agentless,omitempty"`
+}
+
+func (*PlacementAssigned) Type() Type { return "muster.placement.assigned" }
+func (e *PlacementAssigned) Summary() string {
+	return e.name() + " assigned" + when(e.Purpose != ForNew, " ("+string(e.Purpose)+")")
+}
+
+// PlacementStarted is an agent's report that a placement runs.
+type PlacementStarted struct{ OnPlacement }
+
+func (*PlacementStarted) Type() Type        { return "muster.placement.started" }
+func (e *PlacementStarted) Summary() string { return e.name() + " started" }
+
+// PlacementHealthy is an agent's report that a placement passes its check, or has stopped crashing.
+type PlacementHealthy struct{ OnPlacement }
+
+func (*PlacementHealthy) Type() Type        { return "muster.placement.healthy" }
+func (e *PlacementHealthy) Summary() string { return e.name() + " is healthy" }
+
+// PlacementUnhealthy is an agent's report that a placement fails its check, or has crashed.
+type PlacementUnhealthy struct{ OnPlacement }
+
+func (*PlacementUnhealthy) Type() Type        { return "muster.placement.unhealthy" }
+func (e *PlacementUnhealthy) Summary() string { return e.name() + " is unhealthy" }
+
+// PlacementQueued asks for a move that must wait for the budget, or for room that other moves will free.
+type PlacementQueued struct {
+	OnPlacement
+	To      NodeID  `json:"to"`
+	Purpose Purpose `json:"purpose"`
+}
+
+func (*PlacementQueued) Type() Type { return "muster.placement.queued" }
+func (e *PlacementQueued) Summary() string {
+	return e.name() + " queued to move to " + e.To.Host()
+}
+
+// PlacementStayed drops a queued move.
+type PlacementStayed struct{ OnPlacement }
+
+func (*PlacementStayed) Type() Type        { return "muster.placement.stayed" }
+func (e *PlacementStayed) Summary() string { return e.name() + " stays" }
+
+// PlacementStopping asks a node to stop a placement. Its room stays taken until it ends.
+type PlacementStopping struct{ OnPlacement }
+
+func (*PlacementStopping) Type() Type        { return "muster.placement.stopping" }
+func (e *PlacementStopping) Summary() string { return e.name() + " asked to stop" }
+
+// Outcome says how a placement ended.
+type Outcome string
+
+// The ways in which a placement ends.
+const (
+	Completed   Outcome = "completed"   // a task exited with 0
+	Failed      Outcome = "failed"      // a task exited otherwise
+	Stopped     Outcome = "stopped"     // it stopped when asked
+	Withdrawn   Outcome = "withdrawn"   // it never started
+	Fenced      Outcome = "fenced"      // an operator said that its host is off
+	Unconfirmed Outcome = "unconfirmed" // nobody saw it stop
+)
+
+// PlacementEnded ends a placement and frees its room.
+type PlacementEnded struct {
+	OnPlacement
+	Outcome  Outcome `json:"outcome"`
+	ExitCode *int    `json:"exitCode,omitempty"`
+}
+
+func (*PlacementEnded) Type() Type { return "muster.placement.ended" }
+func (e *PlacementEnded) Summary() string {
+	text := e.name() + " ended (" + string(e.Outcome)
+	if e.Outcome == Failed && e.ExitCode != nil {
+		text += fmt.Sprintf(", exit code %d", *e.ExitCode)
+	}
+	return text + ")"
+}

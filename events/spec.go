@@ -1,0 +1,119 @@
+package events
+
+import "reflect"
+
+// Resources is an amount of cpu, memory and disk.
+type Resources struct {
+	CPUMillis   int64 `json:"cpuMillis,omitempty"`
+	MemoryBytes int64 `json:"memoryBytes,omitempty"`
+	DiskBytes   int64 `json:"diskBytes,omitempty"`
+}
+
+// Plus returns the sum of r and other.
+func (r Resources) Plus(other Resources) Resources {
+	return Resources{r.CPUMillis + other.CPUMillis, r.MemoryBytes + other.MemoryBytes, r.DiskBytes + other.DiskBytes}
+}
+
+// Minus returns r less other; an amount may come out negative.
+func (r Resources) Minus(other Resources) Resources {
+	return Resources{r.CPUMillis - other.CPUMillis, r.MemoryBytes - other.MemoryBytes, r.DiskBytes - other.DiskBytes}
+}
+
+// WorkloadType says how many replicas a workload has and how long they run.
+type WorkloadType string
+
+// The types of workload.
+const (
+	Service WorkloadType = "service" // N replicas, kept up
+	Task    WorkloadType = "task"    // N replicas, each run once
+	Global  WorkloadType = "global"  // one replica on each matching node
+)
+
+// The drivers that run work.
+const (
+	DriverProcess   = "process"
+	DriverContainer = "container"
+	DriverSystemd   = "systemd"
+)
+
+// WorkloadSpec is a workload as the log stores it: validated, with its defaults filled in.
+type WorkloadSpec struct {
+	Name  string       `json:"name"`
+	Owner string       `json:"owner"`
+	Type  WorkloadType `json:"type"`
+	// Replicas is 0 for a global and for a sidekick, whose numbers follow from the fleet.
+	Replicas  int  `json:"replicas"`
+	MaxMoving int  `json:"maxMoving"`
+	Singleton bool `json:"singleton,omitempty"`
+	Template
+	Rules
+}
+
+// Template is the part of a workload whose change makes a new revision.
+type Template struct {
+	Resources Resources `json:"resources,omitzero"`
+	// Ports maps a name to its number, where 0 means any free port.
+	Ports  map[string]int `json:"ports,omitempty"`
+	Health *HealthCheck   `json:"health,omitempty"`
+	Run    *Run           `json:"run,omitempty"`
+}
+
+// Equal reports whether both templates run the same thing.
+func (t Template) Equal(other Template) bool { return reflect.DeepEqual(t, other) }
+
+// Driver names the driver that the template needs; it is empty when there is nothing to run.
+func (t Template) Driver() string {
+	switch {
+	case t.Run == nil:
+		return ""
+	case t.Run.Image != "":
+		return DriverContainer
+	case t.Run.Unit != "":
+		return DriverSystemd
+	}
+	return DriverProcess
+}
+
+// Rules is the part of a workload that says where it may run. Changing it moves nothing.
+type Rules struct {
+	Selector         string         `json:"selector,omitempty"`
+	Host             string         `json:"host,omitempty"`
+	MachineOf        string         `json:"machineOf,omitempty"`
+	Conflicts        []string       `json:"conflicts,omitempty"`
+	ExclusionTags    []string       `json:"exclusionTags,omitempty"`
+	MaxPer           map[string]int `json:"maxPer,omitempty"`
+	DesiredLocations []string       `json:"desiredLocations,omitempty"`
+	Spread           []string       `json:"spread,omitempty"`
+}
+
+// Run says what a replica runs.
+type Run struct {
+	Command           []string          `json:"command,omitempty"`
+	Image             string            `json:"image,omitempty"`
+	Unit              string            `json:"unit,omitempty"`
+	Env               map[string]string `json:"env,omitempty"`
+	EnvFile           string            `json:"envFile,omitempty"`
+	StopTimeoutMillis int64             `json:"stopTimeoutMillis"`
+}
+
+// HealthCheck says how an agent tells that a replica is healthy. One of HTTP, TCP and Command is set.
+type HealthCheck struct {
+	HTTP           *HTTPCheck `json:"http,omitempty"`
+	TCP            *TCPCheck  `json:"tcp,omitempty"`
+	Command        []string   `json:"command,omitempty"`
+	IntervalMillis int64      `json:"intervalMillis"`
+	TimeoutMillis  int64      `json:"timeoutMillis"`
+	// GraceMillis is how long a new process may fail its check before it counts as unhealthy.
+	GraceMillis int64 `json:"graceMillis"`
+}
+
+// HTTPCheck passes when a GET on the named port answers with a status below 400.
+type HTTPCheck struct {
+	Port string `json:"port"`
+	Path string `json:"path,omitempty"`
+}
+
+// TCPCheck passes when the named port accepts a connection.
+type TCPCheck struct {
+	Port string `json:"port"`
+}

@@ -1,0 +1,54 @@
+package events
+
+import "fmt"
+
+// OnWorkload starts the data of every workload event.
+type OnWorkload struct {
+	Workload string `json:"workload"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+func (o OnWorkload) About() Topic {
+	return Topic{Name: o.Workload, Workload: o.Workload, Reason: o.Reason}
+}
+
+// WorkloadSubmitted creates a workload or replaces its spec.
+type WorkloadSubmitted struct {
+	OnWorkload
+	Revision int          `json:"revision"`
+	Spec     WorkloadSpec `json:"spec"`
+}
+
+func (*WorkloadSubmitted) Type() Type { return "muster.workload.submitted" }
+func (e *WorkloadSubmitted) Summary() string {
+	return fmt.Sprintf("%s submitted at revision %d", e.Spec.Type, e.Revision) +
+		when(e.Spec.Replicas > 0, " with "+replicas(e.Spec.Replicas))
+}
+
+// WorkloadScaled changes the number of replicas.
+type WorkloadScaled struct {
+	OnWorkload
+	Replicas int `json:"replicas"`
+}
+
+func (*WorkloadScaled) Type() Type        { return "muster.workload.scaled" }
+func (e *WorkloadScaled) Summary() string { return "scaled to " + replicas(e.Replicas) }
+
+// WorkloadRemoved ends a workload. Its placements are then asked to stop.
+type WorkloadRemoved struct{ OnWorkload }
+
+func (*WorkloadRemoved) Type() Type      { return "muster.workload.removed" }
+func (*WorkloadRemoved) Summary() string { return "removed" }
+
+// WorkloadPending records why a replica cannot be placed or moved. An empty reason says that none is stuck.
+type WorkloadPending struct{ OnWorkload }
+
+func (*WorkloadPending) Type() Type { return "muster.workload.pending" }
+func (e *WorkloadPending) Summary() string {
+	if e.Reason == "" {
+		return "no longer pending"
+	}
+	return "pending"
+}
+
+func replicas(n int) string { return fmt.Sprintf("%d replica%s", n, when(n != 1, "s")) }

@@ -1,0 +1,138 @@
+package projections
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+)
+
+// keptDrops bounds Agent.Drops.
+const keptDrops = 10
+
+func (s *State) applyToHost(name string, e events.Event) {
+	host := Host{Name: name}
+	if old, ok := s.hosts.get(name); ok {
+		host = *old
+	}
+	host.applyRegistration(e)
+	host.applyReservation(e)
+	host.applyHold(e)
+	host.applyAgent(e)
+	if !host.Registered && host.LastNode == "" && !host.Removed && len(host.Holds) == 0 {
+		s.putHost(name, nil)
+		return
+	}
+	s.putHost(name, &host)
+}
+
+func (h *Host) applyRegistration(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.HostRegistered:
+		h.Registered, h.Removed = true, false
+		h.Aliases, h.Agentless = data.Aliases, data.Agentless
+		h.OperatorDrivers, h.OperatorCapacity = data.Drivers, data.Capacity
+		if h.Agentless {
+			h.Agent = Agent{}
+		}
+	case *events.HostRemoved:
+		*h = Host{Name: h.Name, Removed: true, Holds: h.Holds, LastNode: h.LastNode}
+	case *events.HostLabeled:
+		if data.Layer == events.AgentLayer {
+			h.AgentLabels = data.Labels
+		} else {
+			h.OperatorLabels = data.Labels
+		}
+		h.Labels = make(map[string]string, len(h.AgentLabels)+len(h.OperatorLabels))
+		maps.Copy(h.Labels, h.AgentLabels)
+		maps.Copy(h.Labels, h.OperatorLabels)
+	}
+}
+
+func (h *Host) applyReservation(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.HostReserved:
+		h.Node = Node{ID: data.Node, Owner: data.Owner, Since: e.Time, Seq: e.Seq, Expires: data.Expires}
+		h.LastNode = data.Node
+	case *events.HostRenewed:
+		h.Node.Expires, h.Node.ReleaseSeq, h.Node.ReleaseTo = data.Expires, 0, ""
+	case *events.HostReleasing:
+		h.Node.ReleaseSeq, h.Node.ReleaseTo = e.Seq, data.To
+	case *events.HostReleased:
+		h.Node = Node{}
+		h.lift(func(hold Hold) bool { return hold.Kind == events.Decommission })
+	}
+}
+
+func (h *Host) applyHold(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.HostFrozen:
+		h.setHold(data.HoldTerms, e)
+	case *events.HostDecommissioning:
+		h.setHold(data.HoldTerms, e)
+	case *events.HostInactivated:
+		h.setHold(data.HoldTerms, e)
+	case *events.HostActivated:
+		h.lift(func(hold Hold) bool { return slices.Contains(data.Lifted, hold.HoldKey) })
+	case *events.HostOverdue:
+		if hold, ok := h.Hold(data.HoldKey); ok {
+			hold.OverdueSeq = e.Seq
+			h.putHold(hold)
+		}
+	case *events.HostDecommissioned:
+		h.Node.Drained = true
+	}
+}
+
+func (h *Host) setHold(terms events.HoldTerms, e events.Event) {
+	hold := Hold{
+		HoldKey: terms.HoldKey, Reason: terms.Reason, Since: e.Time, Seq: e.Seq,
+		Expires: terms.Expires, Deadline: terms.Deadline, OnDeadline: terms.OnDeadline,
+	}
+	if old, ok := h.Hold(terms.HoldKey); ok {
+		hold.Since = old.Since
+	}
+	h.putHold(hold)
+}
+
+func (h *Host) putHold(hold Hold) {
+	h.Holds = slices.Clone(h.Holds)
+	if i := slices.IndexFunc(h.Holds, func(old Hold) bool { return old.HoldKey == hold.HoldKey }); i >= 0 {
+		h.Holds[i] = hold
+		return
+	}
+	h.Holds = append(h.Holds, hold)
+}
+
+func (h *Host) lift(lifted func(Hold) bool) {
+	h.Holds = slices.DeleteFunc(slices.Clone(h.Holds), lifted)
+	if _, moving := h.MovingHold(); !moving {
+		h.Node.Drained = false
+	}
+}
+
+func (h *Host) applyAgent(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.AgentConnected:
+		h.Agent = Agent{AgentFacts: data.AgentFacts, Liveness: AgentUp, Since: e.Time, Seq: e.Seq, Drops: h.Agent.Drops}
+		if data.Node != "" {
+			h.Node.AgentFolder = data.Folder
+		}
+	case *events.AgentLeft:
+		h.Agent.set(AgentLeft, e)
+	case *events.AgentLost:
+		h.Agent.set(AgentLost, e)
+		if data.Drop {
+			kept := h.Agent.Drops[max(len(h.Agent.Drops)-keptDrops+1, 0):]
+			h.Agent.Drops = slices.Concat(kept, []time.Time{e.Time})
+		}
+	case *events.HostFenced:
+		h.Agent.set(AgentLost, e)
+		h.Agent.Fenced = true
+	}
+}
+
+func (a *Agent) set(liveness Liveness, e events.Event) {
+	a.Liveness, a.Since, a.Seq = liveness, e.Time, e.Seq
+}

@@ -1,0 +1,164 @@
+package projections
+
+import (
+	"fmt"
+
+	"github.com/muster-fleet/muster/events"
+)
+
+func (s *State) applyToWorkload(name string, e events.Event) error {
+	old, known := s.workloads.get(name)
+	if data, ok := e.Data.(*events.WorkloadSubmitted); ok {
+		s.submit(old, data, e.Seq)
+		return nil
+	}
+	if !known {
+		return fmt.Errorf("no workload %s", name)
+	}
+	w := *old
+	switch data := e.Data.(type) {
+	case *events.WorkloadScaled:
+		spec := *w.WorkloadSpec
+		spec.Replicas = data.Replicas
+		w.WorkloadSpec, w.Seq = &spec, e.Seq
+	case *events.WorkloadRemoved:
+		w.Removed, w.Seq, w.Pending, w.PendingSeq = true, e.Seq, "", 0
+		for index := range s.endings[name] {
+			s.putEnding(name, index, Ending{})
+		}
+	case *events.WorkloadPending:
+		w.Pending, w.PendingSeq = data.Reason, e.Seq
+	}
+	s.putWorkload(name, &w)
+	s.forgetIfGone(&w)
+	return nil
+}
+
+func (s *State) submit(old *Workload, data *events.WorkloadSubmitted, seq uint64) {
+	w := Workload{Born: seq}
+	if old != nil && !old.Removed {
+		w = *old
+	}
+	w.WorkloadSpec, w.Seq = &data.Spec, seq
+	w.Revision, w.LastRevision = data.Revision, max(data.Revision, w.LastRevision)
+	s.putWorkload(data.Workload, &w)
+}
+
+func (s *State) forgetIfGone(w *Workload) {
+	if w.Removed && len(s.replicas[w.Name]) == 0 {
+		s.putWorkload(w.Name, nil)
+	}
+}
+
+func (s *State) applyToPlacement(about events.Topic, e events.Event) error {
+	workload, known := s.workloads.get(about.Workload)
+	if !known {
+		return fmt.Errorf("no workload %s", about.Workload)
+	}
+	p, ok := s.placementFor(workload, about.Placement, e)
+	if !ok {
+		return fmt.Errorf("no placement %s", about.Placement)
+	}
+	before := p
+	p.apply(e)
+	if p.State != before.State {
+		p.Since = e.Time
+	}
+	if p.State != before.State || p.Health != before.Health {
+		p.Seq, p.Reason = e.Seq, about.Reason
+	}
+	if p.State == Ended {
+		s.end(workload, &p)
+	} else {
+		s.putPlacement(p.ID, s.relate(p))
+	}
+	return nil
+}
+
+// placementFor returns a copy of the placement that an event changes, or the new one that it makes.
+func (s *State) placementFor(w *Workload, id string, e events.Event) (Placement, bool) {
+	if live, ok := s.placements[id]; ok {
+		return *live, true
+	}
+	var a events.Assignment
+	switch data := e.Data.(type) {
+	case *events.PlacementWaiting:
+		a = data.Assignment
+	case *events.PlacementAssigned:
+		a = data.Assignment
+	default:
+		return Placement{}, false
+	}
+	// The move that was queued has begun.
+	if old, ok := s.placements[a.Replaces]; ok && old.Queued != nil {
+		begun := *old
+		begun.Queued = nil
+		s.putPlacement(old.ID, &begun)
+	}
+	s.putEnding(a.Workload, a.Replica, Ending{})
+	return Placement{
+		ID: id, Workload: w.Name, Replica: a.Replica, Node: a.Node, Revision: a.Revision, Spec: w.WorkloadSpec, Born: e.Seq,
+		Purpose: a.Purpose, Replaces: a.Replaces, Moving: a.Budgeted, Address: a.Address, Ports: a.Ports,
+	}, true
+}
+
+func (p *Placement) apply(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.PlacementWaiting:
+		p.State = Waiting
+	case *events.PlacementAssigned:
+		p.State, p.Agentless = Assigned, data.Agentless
+		if data.Agentless {
+			p.State = Running
+		}
+	case *events.PlacementStarted:
+		p.State = Running
+	case *events.PlacementHealthy:
+		p.Health = Healthy
+	case *events.PlacementUnhealthy:
+		p.Health = Unhealthy
+	case *events.PlacementQueued:
+		p.Queued = &QueuedMove{To: data.To, Purpose: data.Purpose, Reason: data.Reason, Seq: e.Seq}
+	case *events.PlacementStayed:
+		p.Queued = nil
+	case *events.PlacementStopping:
+		p.State, p.Queued = Stopping, nil
+	case *events.PlacementEnded:
+		p.State, p.Outcome, p.ExitCode = Ended, data.Outcome, data.ExitCode
+		p.Queued, p.Moving = nil, false
+	}
+}
+
+// relate works out the fields that depend on the placement that p replaces.
+func (s *State) relate(p Placement) *Placement {
+	old, overlaps := s.placements[p.Replaces]
+	p.Charged = p.Spec.Resources
+	if overlaps && p.State == Waiting && old.Node == p.Node {
+		excess := p.Charged.Minus(old.Charged)
+		p.Charged = events.Resources{
+			CPUMillis: max(excess.CPUMillis, 0), MemoryBytes: max(excess.MemoryBytes, 0), DiskBytes: max(excess.DiskBytes, 0),
+		}
+	}
+	if !overlaps && p.Ready() {
+		p.Moving = false
+	}
+	return &p
+}
+
+func (s *State) end(w *Workload, p *Placement) {
+	s.putPlacement(p.ID, nil)
+	for _, sibling := range s.Replica(p.Workload, p.Replica) {
+		if sibling.Replaces == p.ID {
+			s.putPlacement(sibling.ID, s.relate(*sibling))
+		}
+	}
+	s.putEnded(s.head.EndedCount, p)
+	if s.head.EndedCount++; s.head.EndedCount > KeptEnded {
+		s.putEnded(s.head.EndedCount-KeptEnded-1, nil)
+	}
+	if !w.Removed && p.Born > w.Born && len(s.Replica(p.Workload, p.Replica)) == 0 {
+		final := w.Type == events.Task && p.Outcome != events.Withdrawn
+		s.putEnding(p.Workload, p.Replica, Ending{Seq: p.Seq, Outcome: p.Outcome, Final: final})
+	}
+	s.forgetIfGone(w)
+}

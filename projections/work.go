@@ -1,0 +1,106 @@
+package projections
+
+import (
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+)
+
+// Workload is what should run.
+type Workload struct {
+	*events.WorkloadSpec
+	Revision int `json:"revision"`
+	// LastRevision is the highest so far; Revision is lower after a rollback.
+	LastRevision int `json:"lastRevision"`
+	// Born is the event that created the workload. An older placement belongs to a removed one of the same name.
+	Born uint64 `json:"born"`
+	// Seq is the event that last submitted, scaled or removed it.
+	Seq uint64 `json:"seq"`
+	// Removed is set on a workload that stays only until its placements have ended.
+	Removed bool `json:"removed,omitempty"`
+	// Pending is the scheduler's word, in event PendingSeq, on why a replica is stuck.
+	Pending    string `json:"pending,omitempty"`
+	PendingSeq uint64 `json:"pendingSeq,omitempty"`
+}
+
+// PlacementState only moves forward.
+type PlacementState string
+
+// The states of a placement, in order.
+const (
+	Waiting  PlacementState = "waiting"
+	Assigned PlacementState = "assigned"
+	Running  PlacementState = "running"
+	Stopping PlacementState = "stopping"
+	Ended    PlacementState = "ended"
+)
+
+// Health is an agent's last word on a placement; it is empty before the first.
+type Health string
+
+// The values of Health.
+const (
+	Healthy   Health = "healthy"
+	Unhealthy Health = "unhealthy"
+)
+
+// Placement is one attempt to run one revision of one replica on one node.
+type Placement struct {
+	ID       string        `json:"id"`
+	Workload string        `json:"workload"`
+	Replica  int           `json:"replica"`
+	Node     events.NodeID `json:"node"`
+	Revision int           `json:"revision"`
+	// Spec is the workload's as it was when the placement was made.
+	Spec  *events.WorkloadSpec `json:"spec,omitempty"`
+	State PlacementState       `json:"state"`
+	Since time.Time            `json:"since"`
+	// Born is the event that made the placement, and Seq the last that changed its state or health.
+	Born uint64 `json:"born"`
+	Seq  uint64 `json:"seq"`
+	// Reason is that of the event at Seq.
+	Reason   string         `json:"reason,omitempty"`
+	Purpose  events.Purpose `json:"purpose"`
+	Replaces string         `json:"replaces,omitempty"`
+	// Moving is set while the move that made this placement counts against maxMoving.
+	Moving bool `json:"moving,omitempty"`
+	// Charged is the room taken on the node. Beside the placement that it waits for, it is only the excess.
+	Charged   events.Resources `json:"charged,omitzero"`
+	Address   string           `json:"address,omitempty"`
+	Ports     map[string]int   `json:"ports,omitempty"`
+	Agentless bool             `json:"agentless,omitempty"`
+	Health    Health           `json:"health,omitempty"`
+	Queued    *QueuedMove      `json:"queued,omitempty"`
+	Outcome   events.Outcome   `json:"outcome,omitempty"`
+	ExitCode  *int             `json:"exitCode,omitempty"`
+}
+
+// QueuedMove is a move that was asked for and has not begun.
+type QueuedMove struct {
+	To      events.NodeID  `json:"to"`
+	Purpose events.Purpose `json:"purpose"`
+	Reason  string         `json:"reason,omitempty"`
+	Seq     uint64         `json:"seq"`
+}
+
+// Name returns the replica's name, such as web/2.
+func (p *Placement) Name() string { return events.ReplicaName(p.Workload, p.Replica) }
+
+// On returns the start of an event about the placement.
+func (p *Placement) On(reason string) events.OnPlacement {
+	return events.OnPlacement{Placement: p.ID, Workload: p.Workload, Replica: p.Replica, Node: p.Node, Reason: reason}
+}
+
+// Ready reports whether the placement runs, and is healthy where it has a check.
+func (p *Placement) Ready() bool {
+	unchecked := p.Health == "" && (p.Spec.Health == nil || p.Agentless)
+	return p.State == Running && (p.Health == Healthy || unchecked)
+}
+
+// Ending is how a replica's last placement ended.
+type Ending struct {
+	Seq     uint64         `json:"seq"`
+	Outcome events.Outcome `json:"outcome"`
+	// Final is set for a task that may have started, and so never runs again.
+	Final bool `json:"final,omitempty"`
+}
