@@ -37,7 +37,9 @@ type Assignment struct {
 	OnPlacement
 	Revision int     `json:"revision"`
 	Purpose  Purpose `json:"purpose"`
-	Replaces string  `json:"replaces,omitempty"`
+	// Replaces is the placement that this one follows, and From is that one's node.
+	Replaces string `json:"replaces,omitempty"`
+	From     NodeID `json:"from,omitempty"`
 	// Budgeted is set when the move counts against maxMoving.
 	Budgeted bool           `json:"budgeted,omitempty"`
 	Address  string         `json:"address,omitempty"`
@@ -89,7 +91,7 @@ type PlacementAssigned struct {
 
 func (*PlacementAssigned) Type() Type { return "muster.placement.assigned" }
 func (e *PlacementAssigned) Summary() string {
-	return e.name() + " assigned" + when(e.Purpose != ForNew, " ("+string(e.Purpose)+")")
+	return e.name() + " assigned" + when(e.Purpose != ForNew, " ("+string(e.Purpose)+when(e.From != "", ", from "+e.From.Host())+")")
 }
 
 // PlacementStarted is an agent's report that a placement runs.

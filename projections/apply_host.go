@@ -127,6 +127,8 @@ func (h *Host) applyAgent(e events.Event) {
 			kept := h.Agent.Drops[max(len(h.Agent.Drops)-keptDrops+1, 0):]
 			h.Agent.Drops = slices.Concat(kept, []time.Time{e.Time})
 		}
+	case *events.AgentCleaned:
+		h.Cleaned = data.Node
 	case *events.HostFenced:
 		h.Agent.set(AgentLost, e)
 		h.Agent.Fenced = true

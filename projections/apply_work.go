@@ -62,7 +62,7 @@ func (s *State) applyToPlacement(about events.Topic, e events.Event) error {
 	before := p
 	p.apply(e)
 	if p.State != before.State {
-		p.Since = e.Time
+		p.Since, p.Started = e.Time, p.Started || p.State == Running
 	}
 	if p.State != before.State || p.Health != before.Health {
 		p.Seq, p.Reason = e.Seq, about.Reason
@@ -98,7 +98,7 @@ func (s *State) placementFor(w *Workload, id string, e events.Event) (Placement,
 	s.putEnding(a.Workload, a.Replica, Ending{})
 	return Placement{
 		ID: id, Workload: w.Name, Replica: a.Replica, Node: a.Node, Revision: a.Revision, Spec: w.WorkloadSpec, Born: e.Seq,
-		Purpose: a.Purpose, Replaces: a.Replaces, Moving: a.Budgeted, Address: a.Address, Ports: a.Ports,
+		Purpose: a.Purpose, Replaces: a.Replaces, From: a.From, Moving: a.Budgeted, Address: a.Address, Ports: a.Ports,
 	}, true
 }
 

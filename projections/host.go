@@ -29,6 +29,8 @@ type Host struct {
 	Node Node `json:"node,omitzero"`
 	// LastNode is the newest node that the hostname ever had.
 	LastNode events.NodeID `json:"lastNode,omitempty"`
+	// Cleaned is the newest ended node that an agent has cleaned up.
+	Cleaned events.NodeID `json:"cleaned,omitempty"`
 }
 
 // Node is a host under one reservation. A new one starts from the zero value.

@@ -55,6 +55,8 @@ type Placement struct {
 	Spec  *events.WorkloadSpec `json:"spec,omitempty"`
 	State PlacementState       `json:"state"`
 	Since time.Time            `json:"since"`
+	// Started is set once the placement has been running.
+	Started bool `json:"started,omitempty"`
 	// Born is the event that made the placement, and Seq the last that changed its state or health.
 	Born uint64 `json:"born"`
 	Seq  uint64 `json:"seq"`
@@ -62,6 +64,7 @@ type Placement struct {
 	Reason   string         `json:"reason,omitempty"`
 	Purpose  events.Purpose `json:"purpose"`
 	Replaces string         `json:"replaces,omitempty"`
+	From     events.NodeID  `json:"from,omitempty"`
 	// Moving is set while the move that made this placement counts against maxMoving.
 	Moving bool `json:"moving,omitempty"`
 	// Charged is the room taken on the node. Beside the placement that it waits for, it is only the excess.

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/muster-fleet/muster/services/internal/suggest"
+)
+
+// DecodeCommand reads and validates the body of the named command.
+func DecodeCommand(name string, body []byte) (Command, error) {
+	command, known := blankCommands()[name]
+	if !known {
+		return nil, Refuse(Invalid, "no command %q", suggest.Clip(name)).WithHint("%s", suggest.Among(name, CommandNames()))
+	}
+	if err := Decode(body, command); err != nil {
+		return nil, err
+	}
+	return command, command.Validate()
+}
+
+// Decode reads one JSON object into the struct that v points to, and refuses fields that the struct lacks.
+// An empty body is an empty object.
+func Decode(body []byte, v any) error {
+	if len(body) > MaxMessageBytes {
+		return Refuse(TooLarge, "the message is %d bytes long; the limit is %d", len(body), MaxMessageBytes).
+			WithHint("send it in parts")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(v); err != nil && !errors.Is(err, io.EOF) {
+		return explain(err, reflect.TypeOf(v))
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return Refuse(Invalid, "text follows the JSON object").WithHint("send one object a message")
+	}
+	return nil
+}
+
+func explain(err error, into reflect.Type) error {
+	const shape = `send one JSON object, such as {"hosts":["web1"]}`
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mismatch.Field == "" {
+			return Refuse(Invalid, "the message is a JSON %s", mismatch.Value).WithHint(shape)
+		}
+		return invalid(jsonPath(mismatch.Field), "got %s", suggest.Clip(mismatch.Value)).WithHint("give %s", suggest.Shape(mismatch.Type))
+	}
+	// encoding/json has no type for this error.
+	if quoted, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		field, _ := strconv.Unquote(quoted)
+		return invalid(suggest.Clip(field), "unknown field").WithHint("%s", suggest.Field(field, into))
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return Refuse(Invalid, "broken JSON at byte %d: %v", syntax.Offset, err).WithHint(shape)
+	}
+	return Refuse(Invalid, "broken JSON: %v", err).WithHint(shape)
+}
+
+// jsonPath drops the Go names of embedded structs, which are the only parts in upper case.
+func jsonPath(path string) string {
+	var parts []string
+	for part := range strings.SplitSeq(path, ".") {
+		if part != "" && (part[0] < 'A' || part[0] > 'Z') {
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, ".")
+}
+
+func invalid(field, format string, args ...any) *Error {
+	refusal := Refuse(Invalid, format, args...)
+	refusal.Field, refusal.Message = field, field+": "+refusal.Message
+	return refusal
+}
+
+func tooLarge(field string, size, limit int, unit string) error {
+	if size <= limit {
+		return nil
+	}
+	refusal := invalid(field, "%d %s; the limit is %d", size, unit, limit).WithHint("use at most %d %s", limit, unit)
+	refusal.Code = TooLarge
+	return refusal
+}
+
+// within puts a refusal's field under a prefix.
+func within(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
+	refusal := AsError(err)
+	refusal.Field, refusal.Message = prefix+"."+refusal.Field, prefix+"."+refusal.Message
+	return refusal
+}

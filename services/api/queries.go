@@ -1,0 +1,153 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+)
+
+// The names of the queries, each the end of its subject.
+const (
+	QueryHosts      = "hosts"      // Query → Page[HostView]
+	QueryWorkloads  = "workloads"  // Query → Page[WorkloadView]
+	QueryPlacements = "placements" // Query → Page[PlacementView]
+	QueryHolds      = "holds"      // Query → Page[Hold]
+	QueryProgress   = "progress"   // Query → Progress
+	QueryEvents     = "events"     // EventQuery → EventPage
+	QueryRefusals   = "refusals"   // EventQuery → Page[Refusal]
+	QueryWhy        = "why"        // WhyQuery → Why
+	QueryDiff       = "diff"       // DiffQuery → Page[Difference]
+	QueryDigest     = "digest"     // nothing → Digest
+)
+
+// Moment is a point in the log: a sequence, an RFC 3339 time, a date, or a Duration ago.
+// The empty one is now. A point inside a commit means the state before that commit.
+type Moment = Quantity
+
+// Paging asks for one page of an answer.
+type Paging struct {
+	// After is the Next of the page before.
+	After string `json:"after,omitempty"`
+	Limit int    `json:"limit,omitempty"`
+}
+
+// Query asks about hosts, workloads, placements or holds.
+type Query struct {
+	// Names holds hosts for a query about hosts, holds or progress, and workloads for one about workloads.
+	// For placements it holds workloads, replicas, hosts or placement IDs.
+	Names []string `json:"names,omitempty"`
+	// Selector is over the labels of hosts; a workload matches through its placements.
+	Selector string `json:"selector,omitempty"`
+	// Host and Workload narrow placements without doubt about which a name means.
+	Host     string `json:"host,omitempty"`
+	Workload string `json:"workload,omitempty"`
+	// All includes ended placements.
+	All bool   `json:"all,omitempty"`
+	At  Moment `json:"at,omitempty"`
+	Paging
+}
+
+// Page is part of an answer. All pages of one answer hold for the same Seq.
+type Page[T any] struct {
+	Status
+	Items []T `json:"items"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
+}
+
+// EventQuery asks for committed events. Every filter that is set must match.
+type EventQuery struct {
+	// Host matches across all of the host's reservations.
+	Host     string `json:"host,omitempty"`
+	Node     string `json:"node,omitempty"`
+	Workload string `json:"workload,omitempty"`
+	// Types holds entries such as host.frozen, or host for all of that noun.
+	Types []string `json:"types,omitempty"`
+	Actor string   `json:"actor,omitempty"`
+	// Since and Until both include their point.
+	Since Moment `json:"since,omitempty"`
+	Until Moment `json:"until,omitempty"`
+	Paging
+}
+
+// EventPage holds events as they are stored.
+type EventPage struct {
+	Page[json.RawMessage]
+	// Resume is the After with which to ask for events that come later.
+	Resume string `json:"resume"`
+}
+
+// Refusal is a refused command, as it is published on muster.refused.NOUN.VERB.
+type Refusal struct {
+	Time time.Time `json:"time"`
+	// Seq is the log position at which it was refused.
+	Seq uint64 `json:"seq"`
+	events.Origin
+	// Body is the start of what was sent, if it is known to hold no workload's environment.
+	Body  string `json:"body,omitempty"`
+	Error *Error `json:"error"`
+}
+
+// WhyQuery asks how a replica (web/2), a workload or a host came to be as it is.
+type WhyQuery struct {
+	Name string `json:"name"`
+	At   Moment `json:"at,omitempty"`
+}
+
+// Why answers a WhyQuery.
+type Why struct {
+	Status
+	// Verdict says how things stand.
+	Verdict string `json:"verdict"`
+	// Chain holds the stored events that led there, oldest first.
+	Chain []json.RawMessage `json:"chain"`
+}
+
+// DiffQuery asks what differs between two moments.
+type DiffQuery struct {
+	From Moment `json:"from"`
+	To   Moment `json:"to,omitempty"`
+	Paging
+}
+
+// Difference is one value that differs. From is empty for what appeared, and To for what went.
+type Difference struct {
+	// Kind is host, workload or replica.
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+	Field string `json:"field,omitempty"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}
+
+// Digest is the SHA-256 of the query service's projection as of Seq.
+type Digest struct {
+	Status
+	State string `json:"state"`
+}
+
+// Progress says how far the scheduler and the agents have come.
+type Progress struct {
+	Status
+	// Busy names one thing that they can still do. It is empty when the fleet is settled.
+	Busy string `json:"busy,omitempty"`
+	// Hosts holds an entry for each host that the query named.
+	Hosts []HostProgress `json:"hosts,omitempty"`
+	// Queued counts the moves that were asked for and have not begun, and Moving those that have.
+	Queued int `json:"queued"`
+	Moving int `json:"moving"`
+	// Stuck lists some of the replicas that cannot be placed or moved, those on the named hosts first.
+	Stuck []Problem `json:"stuck,omitempty"`
+}
+
+// HostProgress counts the live placements on a host.
+type HostProgress struct {
+	Name     string `json:"name"`
+	Draining bool   `json:"draining"`
+	// Deadline is set while a drain's deadline is still to come.
+	Deadline   time.Time `json:"deadline,omitzero"`
+	Placements int       `json:"placements"`
+	// Globals counts those of globals and of their sidekicks.
+	Globals int `json:"globals"`
+}

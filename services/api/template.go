@@ -1,0 +1,160 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/internal/suggest"
+)
+
+// Run says what a replica runs: a command, an image (with an optional command) or a unit file's text.
+type Run struct {
+	Command []string `json:"command,omitempty"`
+	Image   string   `json:"image,omitempty"`
+	Unit    string   `json:"unit,omitempty"`
+	// Env is in the log for good. EnvFile is read on the host and never logged.
+	Env         map[string]string `json:"env,omitempty"`
+	EnvFile     string            `json:"envFile,omitempty"`
+	StopTimeout Duration          `json:"stopTimeout,omitempty"`
+}
+
+// Health says how an agent tells that a replica is healthy. Set one of HTTP, TCP and Command.
+type Health struct {
+	HTTP     *events.HTTPCheck `json:"http,omitempty"`
+	TCP      *events.TCPCheck  `json:"tcp,omitempty"`
+	Command  []string          `json:"command,omitempty"`
+	Interval Duration          `json:"interval,omitempty"`
+	Timeout  Duration          `json:"timeout,omitempty"`
+	Grace    Duration          `json:"grace,omitempty"`
+}
+
+const (
+	defaultStopTimeout    = 10 * time.Second
+	defaultHealthInterval = time.Second
+	defaultHealthTimeout  = 2 * time.Second
+	defaultHealthGrace    = 10 * time.Second
+)
+
+var (
+	portName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
+	envName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+func (w Workload) template() (t events.Template, err error) {
+	if t.Resources, err = w.Resources.Parse("resources"); err != nil {
+		return t, err
+	}
+	if t.Ports, err = parsePorts(w.Ports); err != nil {
+		return t, err
+	}
+	if w.Run != nil {
+		if t.Run, err = w.Run.parse(); err != nil {
+			return t, err
+		}
+	}
+	if w.Health != nil {
+		t.Health, err = w.Health.parse(t.Ports)
+	}
+	return t, err
+}
+
+func parsePorts(ports map[string]Quantity) (map[string]int, error) {
+	parsed, taken := map[string]int{}, map[uint64]string{}
+	for _, name := range slices.Sorted(maps.Keys(ports)) {
+		field, text := "ports."+suggest.Clip(name), string(ports[name])
+		number, err := strconv.ParseUint(text, 10, 16)
+		switch {
+		case !portName.MatchString(name):
+			return nil, invalid(field, "bad port name").WithHint("use up to 32 lower-case letters, digits and -, as in http")
+		case strings.EqualFold(text, "auto"):
+		case err != nil || number == 0:
+			return nil, invalid(field, "%q is no port", suggest.Clip(text)).WithHint("write auto, or a number from 1 to 65535")
+		case taken[number] != "":
+			return nil, clash(field, taken[number], "give each name a port of its own")
+		}
+		parsed[name], taken[number] = int(number), field
+	}
+	return cloneOrNil(parsed), tooLarge("ports", len(ports), MaxListEntries, "entries")
+}
+
+func (r Run) parse() (*events.Run, error) {
+	switch {
+	case r.Unit != "" && (r.Image != "" || len(r.Command) > 0):
+		return nil, clash("run.unit", "run.command and run.image", "a unit file says itself what it runs")
+	case r.Unit == "" && r.Image == "" && len(r.Command) == 0:
+		return nil, invalid("run", "there is nothing to run").WithHint("give command, image or unit")
+	case r.EnvFile != "" && !path.IsAbs(r.EnvFile):
+		return nil, invalid("run.envFile", "%q is not an absolute path", suggest.Clip(r.EnvFile)).WithHint("the agent reads it on its host")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		field := "run.env." + suggest.Clip(name)
+		if !envName.MatchString(name) || strings.HasPrefix(name, "MUSTER_") {
+			return nil, invalid(field, "bad variable name").WithHint("use letters, digits and _; names that start with MUSTER_ are taken")
+		}
+		if err := checkArgument(field, r.Env[name]); err != nil {
+			return nil, err
+		}
+	}
+	stopTimeout, err := r.StopTimeout.Parse("run.stopTimeout")
+	return &events.Run{
+		Command: append([]string(nil), r.Command...), Image: r.Image, Unit: r.Unit, Env: cloneOrNil(r.Env), EnvFile: r.EnvFile,
+		StopTimeoutMillis: cmp.Or(stopTimeout, defaultStopTimeout).Milliseconds(),
+	}, cmp.Or(err, checkCommand("run.command", r.Command))
+}
+
+func checkCommand(field string, command []string) error {
+	if len(command) > 0 && command[0] == "" {
+		return invalid(field+"[0]", "the program's name is empty").WithHint("a command looks like [./serve, --port, \"80\"]")
+	}
+	return checkEach(field, command, checkArgument)
+}
+
+func checkArgument(field, text string) error {
+	if strings.ContainsRune(text, 0) {
+		return invalid(field, "holds a NUL byte").WithHint("no process can be given one")
+	}
+	return nil
+}
+
+func (h Health) parse(ports map[string]int) (*events.HealthCheck, error) {
+	interval, badInterval := h.Interval.Parse("health.interval")
+	timeout, badTimeout := h.Timeout.Parse("health.timeout")
+	grace, badGrace := h.Grace.Parse("health.grace")
+	return &events.HealthCheck{
+		HTTP: h.HTTP, TCP: h.TCP, Command: append([]string(nil), h.Command...),
+		IntervalMillis: cmp.Or(interval, defaultHealthInterval).Milliseconds(),
+		TimeoutMillis:  cmp.Or(timeout, defaultHealthTimeout).Milliseconds(),
+		GraceMillis:    cmp.Or(grace, defaultHealthGrace).Milliseconds(),
+	}, cmp.Or(h.checkKind(ports), badInterval, badTimeout, badGrace)
+}
+
+func (h Health) checkKind(ports map[string]int) error {
+	switch http, tcp, command := h.HTTP != nil, h.TCP != nil, len(h.Command) > 0; {
+	case http && !tcp && !command:
+		if _, err := url.ParseRequestURI(h.HTTP.Path); h.HTTP.Path != "" && (err != nil || h.HTTP.Path[0] != '/') {
+			return invalid("health.http.path", "%q is no path", suggest.Clip(h.HTTP.Path)).WithHint("a path looks like /healthz")
+		}
+		return checkPortNamed("health.http.port", h.HTTP.Port, ports)
+	case tcp && !http && !command:
+		return checkPortNamed("health.tcp.port", h.TCP.Port, ports)
+	case command && !http && !tcp:
+		return checkCommand("health.command", h.Command)
+	}
+	return invalid("health", "needs one kind of check").WithHint("give exactly one of http, tcp and command")
+}
+
+func checkPortNamed(field, name string, ports map[string]int) error {
+	if _, ok := ports[name]; !ok {
+		return invalid(field, "no port is named %q", suggest.Clip(name)).
+			WithHint("%s", suggest.Or(name, slices.Sorted(maps.Keys(ports)), "name one of the workload's ports, as in ports: {http: auto}"))
+	}
+	return nil
+}

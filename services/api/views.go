@@ -1,0 +1,99 @@
+package api
+
+import (
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+)
+
+// HostView is a host as queries show it.
+type HostView struct {
+	Name    string   `json:"name"`
+	Aliases []string `json:"aliases,omitempty"`
+	// Node and Owner are empty while the host is free.
+	Node  events.NodeID `json:"node"`
+	Owner string        `json:"owner"`
+	// State is free, active, frozen, decommissioning or decommissioned.
+	State string `json:"state"`
+	// Agent is up, lost, none or agentless.
+	Agent      string    `json:"agent"`
+	AgentSince time.Time `json:"agentSince,omitzero"`
+	Fenced     bool      `json:"fenced,omitempty"`
+	Address    string    `json:"address,omitempty"`
+	Reserved   time.Time `json:"reserved,omitzero"`
+	Expires    time.Time `json:"expires,omitzero"`
+	Releasing  bool      `json:"releasing,omitempty"`
+	ReleaseTo  string    `json:"releaseTo,omitempty"`
+	// Labels is both layers merged.
+	Labels         map[string]string `json:"labels"`
+	AgentLabels    map[string]string `json:"agentLabels,omitempty"`
+	OperatorLabels map[string]string `json:"operatorLabels,omitempty"`
+	Holds          []Hold            `json:"holds"`
+	Capacity       events.Resources  `json:"capacity"`
+	Used           events.Resources  `json:"used"`
+	Drivers        []string          `json:"drivers,omitempty"`
+	Placements     int               `json:"placements"`
+}
+
+// Hold is a standing hold.
+type Hold struct {
+	Host string `json:"host"`
+	events.HoldKey
+	Reason     string            `json:"reason"`
+	Since      time.Time         `json:"since"`
+	Expires    time.Time         `json:"expires,omitzero"`
+	Deadline   time.Time         `json:"deadline,omitzero"`
+	OnDeadline events.OnDeadline `json:"onDeadline,omitempty"`
+}
+
+// WorkloadView is a workload as queries show it. Every count is of replicas.
+type WorkloadView struct {
+	Name     string              `json:"name"`
+	Owner    string              `json:"owner"`
+	Type     events.WorkloadType `json:"type"`
+	Revision int                 `json:"revision"`
+	// Replicas is how many are wanted.
+	Replicas int `json:"replicas"`
+	// Running leaves out those on a lost host.
+	Running int `json:"running"`
+	// Ready counts those that run the current revision, and are healthy where they have a check.
+	Ready int `json:"ready"`
+	// Pending counts those that have no place, or only one on a lost host.
+	Pending   int `json:"pending"`
+	Completed int `json:"completed"`
+	Failed    int `json:"failed"`
+	// Reason says why a replica is pending or cannot move.
+	Reason string              `json:"reason"`
+	Spec   events.WorkloadSpec `json:"spec"`
+}
+
+// PlacementView is a placement as queries show it.
+type PlacementView struct {
+	ID       string        `json:"id"`
+	Workload string        `json:"workload"`
+	Replica  int           `json:"replica"`
+	Host     string        `json:"host"`
+	Node     events.NodeID `json:"node"`
+	// State is waiting, assigned, running, stopping or ended.
+	State    string         `json:"state"`
+	Since    time.Time      `json:"since"`
+	Revision int            `json:"revision"`
+	Purpose  events.Purpose `json:"purpose"`
+	Replaces string         `json:"replaces,omitempty"`
+	Address  string         `json:"address,omitempty"`
+	Ports    map[string]int `json:"ports"`
+	// Health is healthy, unhealthy, or empty before the agent's first word.
+	Health string `json:"health,omitempty"`
+	// Lost is set while the host's agent is lost, so that State is only the last that was heard.
+	Lost bool `json:"lost,omitempty"`
+	// Drift says which hard rule the placement breaks.
+	Drift string `json:"drift"`
+	// Unmet lists the desiredLocations entries that its node does not meet.
+	Unmet []string `json:"unmet,omitempty"`
+	// MovingTo is the host of a move that is queued.
+	MovingTo string         `json:"movingTo,omitempty"`
+	Outcome  events.Outcome `json:"outcome,omitempty"`
+	ExitCode *int           `json:"exitCode,omitempty"`
+	// Reason is that of the last change of State or Health.
+	Reason string `json:"reason,omitempty"`
+}

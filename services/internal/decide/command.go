@@ -1,0 +1,112 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+)
+
+// decision is one command being decided.
+type decision struct {
+	*Batch
+	reason string
+	reply  api.Reply
+}
+
+// Command decides a valid command. The error is a refusal or ErrBatchFull; either way nothing has changed.
+func (b *Batch) Command(origin events.Origin, command api.Command) (api.Reply, error) {
+	if reply, found, err := b.Recall(origin); found {
+		return reply, err
+	}
+	d, first := &decision{Batch: b, reason: command.Options().Reason}, len(b.events)
+	if err := b.atomically(origin, func() error { return d.decide(command) }); err != nil {
+		return api.Reply{}, err
+	}
+	if len(b.events) == first {
+		return d.reply, nil
+	}
+	b.followUp(first)
+	for _, e := range b.events[first:] {
+		d.reply.Changes = append(d.reply.Changes, api.Change{Type: e.Data.Type(), Name: e.Data.About().Name, Summary: e.Data.Summary()})
+		if node, ok := reservedBy(e); ok {
+			d.reply.Nodes = append(d.reply.Nodes, node)
+		}
+	}
+	b.remember(origin, d.reply.Nodes)
+	return d.reply, nil
+}
+
+func (d *decision) decide(command api.Command) error {
+	switch c := command.(type) {
+	case *api.RegisterHost:
+		return d.register(c.Host)
+	case *api.Reserve:
+		return d.reserve(c)
+	case *api.Release:
+		return d.release(c)
+	case *api.Freeze:
+		return d.freeze(c)
+	case *api.Decommission:
+		return d.decommission(c)
+	case *api.Inactivate:
+		return d.inactivate(c)
+	case *api.Activate:
+		return d.activate(c)
+	case *api.Label:
+		return d.label(c)
+	case *api.Fence:
+		return d.fence(c)
+	case *api.RemoveHost:
+		return d.removeHost(c)
+	case *api.SubmitWorkload:
+		return d.submit(c.Workload)
+	case *api.Scale:
+		return d.scale(c)
+	case *api.RemoveWorkload:
+		return d.removeWorkload(c)
+	case *api.MoveReplica:
+		return d.move(c)
+	case *api.Rebalance:
+		return d.rebalance(c)
+	case *api.Apply:
+		return d.apply(c)
+	}
+	return api.Refuse(api.Invalid, "no command %s", command.CommandName())
+}
+
+func (d *decision) warn(format string, args ...any) {
+	d.reply.Warnings = append(d.reply.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (d *decision) apply(c *api.Apply) error {
+	for i, host := range c.Hosts {
+		if err := d.register(host); err != nil {
+			return entry("hosts", i, err)
+		}
+	}
+	for i, workload := range c.Workloads {
+		if err := d.submit(workload); err != nil {
+			return entry("workloads", i, err)
+		}
+		if err := d.stand(workload.Name, c.Standing[workload.Name]); err != nil {
+			return entry("workloads", i, err)
+		}
+	}
+	return nil
+}
+
+// entry says which entry of a list was refused.
+func entry(list string, i int, err error) error {
+	refusal := api.AsError(err)
+	path := fmt.Sprintf("%s[%d]", list, i)
+	if refusal.Field != "" {
+		path += "." + refusal.Field
+	}
+	return at(path, refusal)
+}
+
+func at(field string, refusal *api.Error) error {
+	refusal.Field = field
+	return refusal
+}

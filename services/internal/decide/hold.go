@@ -1,0 +1,107 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/lookup"
+)
+
+func (d *decision) freeze(c *api.Freeze) error {
+	return d.eachHost(c.Target, lookup.Host, func(host *projections.Host) error {
+		return d.hold(host, projections.Hold{HoldKey: d.key(events.Freeze, c.Holder), Expires: d.after(c.For)})
+	})
+}
+
+func (d *decision) inactivate(c *api.Inactivate) error {
+	return d.eachHost(c.Target, anyName, func(host *projections.Host) error {
+		if !host.Registered {
+			d.warn("no host %s is registered; the mark waits for it", host.Name)
+		}
+		return d.hold(host, projections.Hold{HoldKey: d.key(events.Inactive, c.Holder), Expires: d.after(c.For)})
+	})
+}
+
+func (d *decision) decommission(c *api.Decommission) error {
+	hold := projections.Hold{HoldKey: d.key(events.Decommission, c.Holder), Deadline: d.after(c.Deadline)}
+	if c.Deadline != "" {
+		hold.OnDeadline = cmp.Or(c.OnDeadline, events.CancelDrain)
+	}
+	return d.eachHost(c.Target, lookup.Host, func(host *projections.Host) error {
+		if !host.Reserved() {
+			d.warn("%s is free, so it has no node to decommission; inactivate keeps work off its later nodes", host.Name)
+			return nil
+		}
+		return d.hold(host, hold)
+	})
+}
+
+func (d *decision) key(kind events.HoldKind, holder string) events.HoldKey {
+	return events.HoldKey{Kind: kind, Actor: d.origin.Actor, Holder: cmp.Or(holder, d.origin.Actor)}
+}
+
+// hold sets a hold. Setting it again replaces its times, and keeps its reason unless there is a new one.
+func (d *decision) hold(host *projections.Host, hold projections.Hold) error {
+	old, stands := host.Hold(hold.HoldKey)
+	hold.Reason = cmp.Or(d.reason, old.Reason)
+	switch {
+	case !stands && len(host.Holds) >= api.MaxHolds:
+		return api.Refuse(api.TooLarge, "%s has %d holds, which is the limit", host.Name, len(host.Holds)).WithHint("lift some with muster activate")
+	case !stands || old.Reason != hold.Reason || !old.Expires.Equal(hold.Expires) || !old.Deadline.Equal(hold.Deadline) || old.OnDeadline != hold.OnDeadline:
+		d.setHold(host, hold)
+	}
+	return nil
+}
+
+func (b *Batch) setHold(host *projections.Host, hold projections.Hold) {
+	terms := events.HoldTerms{
+		OnHost: on(host, hold.Reason), HoldKey: hold.HoldKey, Expires: hold.Expires, Deadline: hold.Deadline, OnDeadline: hold.OnDeadline,
+	}
+	// hold.Seq is set when an earlier event is the cause.
+	switch hold.Kind {
+	case events.Freeze:
+		b.emit(hold.Seq, &events.HostFrozen{HoldTerms: terms})
+	case events.Decommission:
+		b.emit(hold.Seq, &events.HostDecommissioning{HoldTerms: terms})
+	case events.Inactive:
+		b.emit(hold.Seq, &events.HostInactivated{HoldTerms: terms})
+	}
+}
+
+func (d *decision) activate(c *api.Activate) error {
+	own := d.key("", c.Holder)
+	stays := func(hold projections.Hold) bool {
+		switch {
+		case c.Kind != "" && hold.Kind != c.Kind:
+			return true
+		case c.Force:
+			return c.Holder != "" && hold.Holder != c.Holder
+		}
+		return hold.Actor != own.Actor || hold.Holder != own.Holder
+	}
+	return d.eachHost(c.Target, lookup.Name, func(host *projections.Host) error {
+		if lifted := slices.DeleteFunc(slices.Clone(host.Holds), stays); len(lifted) > 0 {
+			fact := lift(host, lifted, d.reason)
+			fact.Forced = c.Force
+			d.emit(0, fact)
+		}
+		if host, ok := d.State.Host(host.Name); ok {
+			d.reply.Remaining = append(d.reply.Remaining, lookup.Holds(host)...)
+		}
+		if host.Node.ReleaseSeq != 0 {
+			d.warn("%s is still being released; muster reserve %s --owner %s keeps it", host.Name, host.Name, host.Node.Owner)
+		}
+		return nil
+	})
+}
+
+func lift(host *projections.Host, holds []projections.Hold, reason string) *events.HostActivated {
+	fact := &events.HostActivated{OnHost: on(host, reason)}
+	for _, hold := range holds {
+		fact.Lifted = append(fact.Lifted, hold.HoldKey)
+	}
+	return fact
+}

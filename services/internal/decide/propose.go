@@ -1,0 +1,78 @@
+package decide
+
+import (
+	"errors"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/rules"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// Propose judges a scheduler's proposals. The scheduler saw an older log, so each step is worked
+// out again here; only the choice of node is taken from it, and that must still fit.
+func (b *Batch) Propose(proposals []wire.Proposal) wire.ProposalsReply {
+	reply, first := wire.ProposalsReply{Refused: map[int]string{}}, len(b.events)
+	origin := events.Origin{Actor: wire.SchedulerActor}
+	for i, proposal := range proposals {
+		if err := b.atomically(origin, func() error { return b.judge(proposal) }); err != nil {
+			reply.Refused[i] = err.Error()
+			if errors.Is(err, ErrBatchFull) {
+				break
+			}
+		}
+	}
+	b.followUp(first)
+	return reply
+}
+
+func (b *Batch) judge(p wire.Proposal) error {
+	w, ok := b.State.Workload(p.Workload)
+	switch {
+	case !ok || p.Replica < 0:
+		return api.Refuse(api.Stale, "no workload %s", p.Workload)
+	case p.Pending != nil:
+		if !w.Removed && w.Pending != *p.Pending {
+			b.emit(min(p.Cause, b.State.Seq()), &events.WorkloadPending{OnWorkload: events.OnWorkload{Workload: w.Name, Reason: *p.Pending}})
+		}
+		return nil
+	case p.Node != "":
+		if err := b.place(p); err != nil {
+			return err
+		}
+	}
+	b.advance(p.Workload, p.Replica)
+	return nil
+}
+
+func (b *Batch) place(p wire.Proposal) error {
+	name := events.ReplicaName(p.Workload, p.Replica)
+	step := rules.ReplicaOf(b.State, rules.GroupOf(b.State, p.Workload), p.Replica).Next()
+	demand := step.Demand
+	if demand != nil && p.InPlace {
+		demand = demand.InPlace()
+	}
+	if demand == nil || demand.Purpose != p.Purpose || demand.Only != "" && demand.Only != p.Node {
+		return api.Refuse(api.Stale, "%s no longer needs that placement", name)
+	}
+	host, ok := b.State.Node(p.Node)
+	if !ok {
+		return api.Refuse(api.Stale, "reservation %s has ended", p.Node)
+	}
+	if misfit := demand.Fit(host); !misfit.Fits() {
+		return api.Refuse(api.Conflict, "%s: %s", name, misfit.On(host))
+	}
+	b.emit(step.Cause, demand.Place(host, p.Choice, b.NewID)...)
+	return nil
+}
+
+// advance takes a replica through the steps that need no choice of node.
+func (b *Batch) advance(workload string, index int) {
+	for group := rules.GroupOf(b.State, workload); group != nil; group = rules.GroupOf(b.State, workload) {
+		step := rules.ReplicaOf(b.State, group, index).Next()
+		if len(step.Facts) == 0 {
+			return
+		}
+		b.emit(step.Cause, step.Facts...)
+	}
+}

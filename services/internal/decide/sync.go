@@ -1,0 +1,161 @@
+package decide
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/lookup"
+	"github.com/muster-fleet/muster/services/internal/suggest"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// Sync hears an agent and answers with its work. The error is a refusal or ErrBatchFull.
+func (b *Batch) Sync(origin events.Origin, hostname string, sync wire.Sync) (wire.SyncReply, error) {
+	reply := wire.SyncReply{HeartbeatMillis: b.Liveness.interval.Milliseconds()}
+	if err := checkSync(hostname, sync); err != nil {
+		return reply, err
+	}
+	host, _ := anyName(b.State, hostname)
+	if err := admit(host, sync); err != nil {
+		return reply, err
+	}
+	if sync.Leaving && host.Agent.Liveness != projections.AgentUp {
+		return reply, nil
+	}
+	b.Liveness.hear(host.Name)
+	if reply.Node = host.Node.ID; sync.Node != "" && sync.Node != host.Node.ID {
+		return reply, lookup.Ended(sync.Node, host)
+	}
+	first := len(b.events)
+	if err := b.atomically(origin, func() error { b.connect(host, sync); return nil }); err != nil {
+		return reply, err
+	}
+	for _, report := range sync.Reports {
+		// What does not fit is reported again.
+		if errors.Is(b.atomically(origin, func() error { b.record(sync.Node, report); return nil }), ErrBatchFull) {
+			break
+		}
+	}
+	b.followUp(first)
+	host = b.host(host.Name)
+	if reply.Node, reply.Session = host.Node.ID, host.Agent.Seq; sync.Node == host.Node.ID {
+		reply.Version, reply.Assignments = b.assignments(host, sync.Version)
+	}
+	return reply, nil
+}
+
+func checkSync(hostname string, sync wire.Sync) error {
+	_, badName := events.ParseHostname(hostname)
+	switch capacity := sync.Capacity; {
+	case badName != nil:
+		return api.Refuse(api.Invalid, "hostname: %v", badName)
+	case sync.Folder == "" || sync.Instance == "" || len(sync.Folder)+len(sync.Instance)+len(sync.Address) > 512:
+		return api.Refuse(api.Invalid, "folder and instance must be set, and with address take at most 512 bytes")
+	case min(capacity.CPUMillis, capacity.MemoryBytes, capacity.DiskBytes) < 0:
+		return api.Refuse(api.Invalid, "capacity is negative")
+	}
+	return cmp.Or(api.CheckLabels("labels", sync.Labels), api.Host{Name: hostname, Drivers: sync.Drivers}.Validate())
+}
+
+func admit(host *projections.Host, sync wire.Sync) error {
+	switch {
+	case host.Removed:
+		return api.Refuse(api.Forbidden, "host %s was removed", host.Name).WithHint("an operator must register it again")
+	case host.Agentless:
+		return api.Refuse(api.Conflict, "host %s is agentless", host.Name).WithHint("an operator must apply agentless: false")
+	case host.Agent.Liveness == projections.AgentUp && host.Agent.Instance != sync.Instance:
+		return api.Refuse(api.Conflict, "host %s has another agent that is up", host.Name).
+			WithHint("give this one a name of its own; it takes over if the other stops or is lost")
+	}
+	return nil
+}
+
+// connect records whatever is new in what an agent says of itself.
+func (b *Batch) connect(host *projections.Host, sync wire.Sync) {
+	if !host.Registered {
+		b.emit(0, &events.HostRegistered{OnHost: on(host, "its agent connected")})
+		if !sync.Free {
+			b.beginNode(b.host(host.Name), events.DefaultOwner, time.Time{}, "", b.State.Seq())
+		}
+		host = b.host(host.Name)
+	}
+	b.setLabels(host, events.AgentLayer, sync.Labels, "")
+	for _, node := range sync.Cleaned {
+		if stamp := node.Millis(); node == events.NewNodeID(host.Name, stamp) && node != host.Node.ID &&
+			b.host(host.Name).Cleaned.Millis() < stamp && stamp <= host.LastNode.Millis() {
+			b.emit(0, &events.AgentCleaned{OnHost: events.OnHost{Host: host.Name, Node: node}})
+		}
+	}
+	joins := sync.Node != "" && host.Node.AgentFolder != sync.Folder
+	if joins || host.Agent.Liveness != projections.AgentUp || !reflect.DeepEqual(host.Agent.AgentFacts, sync.AgentFacts) {
+		b.emit(0, &events.AgentConnected{OnHost: events.OnHost{Host: host.Name, Node: sync.Node}, AgentFacts: sync.AgentFacts})
+	}
+	if joins {
+		b.abandonTasks(host)
+	}
+	if sync.Leaving {
+		b.emit(0, &events.AgentLeft{OnHost: on(host, "")})
+	}
+}
+
+// abandonTasks ends the tasks that an agent with another data folder may have started, so that they do not run twice.
+func (b *Batch) abandonTasks(host *projections.Host) {
+	cause := b.State.Seq()
+	for _, p := range b.State.PlacementsOn(host.Node.ID) {
+		if p.Spec.Type == events.Task {
+			b.emit(cause, &events.PlacementEnded{OnPlacement: p.On("the agent's data folder was replaced"), Outcome: events.Unconfirmed})
+		}
+	}
+}
+
+// record moves a placement forward. A report that is late, or about another node's work, changes nothing.
+func (b *Batch) record(node events.NodeID, report wire.Report) {
+	p, ok := b.State.Placement(report.Placement)
+	if !ok || p.Node != node || p.State == projections.Waiting {
+		return
+	}
+	if report.Started && p.State == projections.Assigned {
+		b.emit(p.Seq, &events.PlacementStarted{OnPlacement: p.On("")})
+		p, _ = b.State.Placement(p.ID)
+	}
+	about := p.On(suggest.ClipTo(report.Reason, api.MaxReasonBytes))
+	outcomes := []events.Outcome{events.Completed, events.Failed, events.Stopped, events.Withdrawn, events.Unconfirmed}
+	switch health := projections.Health(report.Health); {
+	case slices.Contains(outcomes, report.Outcome):
+		b.emit(p.Seq, &events.PlacementEnded{OnPlacement: about, Outcome: report.Outcome, ExitCode: report.ExitCode})
+	case p.State != projections.Running || health == p.Health:
+	case health == projections.Healthy:
+		b.emit(p.Born, &events.PlacementHealthy{OnPlacement: about})
+	case health == projections.Unhealthy:
+		b.emit(p.Born, &events.PlacementUnhealthy{OnPlacement: about})
+	}
+}
+
+// assignments returns the version of a node's work, and the work too unless the agent holds that version.
+func (b *Batch) assignments(host *projections.Host, held string) (string, []wire.Assignment) {
+	var work []wire.Assignment
+	digest := fnv.New64a()
+	for _, p := range b.State.PlacementsOn(host.Node.ID) {
+		if p.State == projections.Waiting {
+			continue
+		}
+		_, _ = fmt.Fprint(digest, p.ID, p.State)
+		work = append(work, wire.Assignment{
+			Placement: p.ID, Workload: p.Workload, Replica: p.Replica, Task: p.Spec.Type == events.Task,
+			Template: p.Spec.Template, Ports: p.Ports, Started: p.Started, Stop: p.State == projections.Stopping,
+		})
+	}
+	if version := strconv.FormatUint(digest.Sum64(), 16); version != held {
+		return version, work
+	}
+	return held, nil
+}

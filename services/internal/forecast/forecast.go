@@ -1,0 +1,221 @@
+// Package forecast runs the real controller and scheduler cores ahead on a copy of the
+// state, for dry runs and for planning a rebalance.
+package forecast
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/decide"
+	"github.com/muster-fleet/muster/services/internal/plan"
+	"github.com/muster-fleet/muster/services/internal/rules"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// listed bounds each list of a dry run's reply.
+const listed = 2000
+
+// world is a fleet whose agents do at once what they are told, unless they are out of reach.
+type world struct {
+	decide.Core
+	now     time.Time
+	planner *plan.Planner
+	// orders holds the placements that an agent has yet to act on.
+	orders []string
+	result api.Forecast
+	// replaced holds the placements whose end is part of a move that result lists.
+	replaced map[string]bool
+}
+
+func newWorld(state *projections.State, now time.Time) *world {
+	ids := 0
+	w := &world{now: now, planner: plan.New(state), replaced: map[string]bool{}, Core: decide.Core{
+		State: state, Memory: decide.NewMemory(nil), Liveness: decide.NewLiveness(0, 0),
+		NewID: func() string {
+			ids++
+			return "forecast-" + strconv.FormatUint(state.Seq(), 10) + "-" + strconv.Itoa(ids)
+		},
+	}}
+	for host := range state.Hosts() {
+		w.watch(host)
+	}
+	return w
+}
+
+func (w *world) watch(host *projections.Host) {
+	for _, p := range w.State.PlacementsOn(host.Node.ID) {
+		if !p.Ready() || host.Draining() {
+			w.orders = append(w.orders, p.ID)
+		}
+	}
+}
+
+// DryRun decides a command and tells what would follow. It uses up the state.
+func DryRun(state *projections.State, origin events.Origin, command api.Command, now time.Time) (api.Reply, error) {
+	if rebalance, ok := command.(*api.Rebalance); ok && len(rebalance.Moves) == 0 {
+		return api.Reply{Plan: Rebalance(state, rebalance, now)}, nil
+	}
+	// What would happen anyway is not the command's doing.
+	savepoint := state.Save()
+	anyway := newWorld(state, now).settle()
+	savepoint.Undo()
+
+	w := newWorld(state, now)
+	batch := w.Begin(now).Unlimited()
+	reply, err := batch.Command(origin, command)
+	if err != nil {
+		return reply, err
+	}
+	w.commit(batch)
+	reply.Forecast = w.settle()
+	own := func(problems, others []api.Problem) []api.Problem {
+		known := map[string]bool{}
+		for _, p := range others {
+			known[events.ReplicaName(p.Workload, p.Replica)+p.Host] = !named(state, command, reply, p.Host)
+		}
+		return slices.DeleteFunc(problems, func(p api.Problem) bool { return known[events.ReplicaName(p.Workload, p.Replica)+p.Host] })
+	}
+	f := reply.Forecast
+	f.Stuck, f.Tasks = own(f.Stuck, anyway.Stuck), own(f.Tasks, anyway.Tasks)
+	f.Omitted = cut(&f.Moves) + cut(&f.Stuck) + cut(&f.Tasks) + cut(&reply.Changes)
+	return reply, nil
+}
+
+// named reports whether the command is one that empties hosts, and is aimed at this one.
+func named(state *projections.State, command api.Command, reply api.Reply, hostname string) bool {
+	switch command.(type) {
+	case *api.Decommission, *api.Inactivate, *api.Release:
+		target := command.(interface{ Targets() *api.Target }).Targets()
+		return slices.Contains(reply.Hosts, hostname) || slices.ContainsFunc(target.Hosts, func(name string) bool {
+			hostOnly, _ := events.ParseHostname(events.NodeID(name).Host())
+			host, ok := state.Host(hostOnly)
+			return ok && host.Name == hostname
+		})
+	}
+	return false
+}
+
+func cut[T any](list *[]T) int {
+	omitted := max(len(*list)-listed, 0)
+	*list = (*list)[:len(*list)-omitted]
+	return omitted
+}
+
+// Rebalance plans from where the work will stand once the moves under way are done. It uses up the state.
+func Rebalance(state *projections.State, c *api.Rebalance, now time.Time) *api.Plan {
+	head := state.Seq()
+	newWorld(state, now).settle()
+	return plan.Rebalance(state, plan.Rebalancing{
+		Selector: c.Selector, MaxMoves: c.MaxMoves,
+		Movable: func(p *projections.Placement) bool { return p.Born <= head },
+	})
+}
+
+func (w *world) settle() *api.Forecast {
+	for {
+		before := w.State.Seq()
+		w.obey()
+		batch := w.Begin(w.now).Unlimited()
+		batch.Propose(w.planner.Plan())
+		if w.commit(batch); w.State.Seq() == before {
+			break
+		}
+	}
+	for _, blocked := range plan.Look(w.State).Blocked {
+		w.result.Stuck = append(w.result.Stuck, blocked.Problem)
+	}
+	for host := range w.State.Hosts() {
+		if host.Draining() {
+			w.result.Stuck = append(w.result.Stuck, plan.Unconfirmed(w.State, host)...)
+		}
+	}
+	return &w.result
+}
+
+func (w *world) commit(batch *decide.Batch) {
+	batch.Commit()
+	for _, e := range batch.Events() {
+		switch data := e.Data.(type) {
+		case *events.PlacementWaiting:
+			w.replaced[data.Replaces] = true
+		case *events.PlacementAssigned:
+			w.replaced[data.Replaces] = true
+		}
+	}
+	for _, e := range batch.Events() {
+		w.planner.Observe(e)
+		about := e.Data.About()
+		switch data := e.Data.(type) {
+		case *events.PlacementWaiting:
+			w.noteMove(data.Assignment)
+		case *events.PlacementAssigned:
+			w.noteMove(data.Assignment)
+			w.orders = append(w.orders, about.Placement)
+		case *events.PlacementStopping:
+			w.noteStop(about)
+			w.orders = append(w.orders, about.Placement)
+		case *events.PlacementEnded:
+			w.noteStop(about)
+		default:
+			if host, ok := w.State.Host(about.Host); ok && about.Workload == "" {
+				w.watch(host)
+			}
+		}
+	}
+}
+
+func (w *world) noteMove(a events.Assignment) {
+	if a.Replaces != "" && w.replaced[a.Replaces+a.Placement] {
+		return // It was listed when its room was set aside.
+	}
+	w.replaced[a.Replaces+a.Placement] = a.Replaces != ""
+	w.result.Moves = append(w.result.Moves, api.Move{Workload: a.Workload, Replica: a.Replica, From: a.From.Host(), To: a.Node.Host(), Reason: a.Reason})
+}
+
+func (w *world) noteStop(about events.Topic) {
+	if !w.replaced[about.Placement] {
+		w.replaced[about.Placement] = true
+		w.result.Moves = append(w.result.Moves, api.Move{Workload: about.Workload, Replica: about.Replica, From: about.Host, Reason: about.Reason})
+	}
+}
+
+// obey has the agents report on their orders, and has an agent that is up take up its new node.
+func (w *world) obey() {
+	reports := map[string][]wire.Report{}
+	for _, id := range w.orders {
+		if p, live := w.State.Placement(id); live {
+			reports[p.Node.Host()] = append(reports[p.Node.Host()], w.report(p))
+		}
+	}
+	w.orders = nil
+	batch := w.Begin(w.now).Unlimited()
+	for host := range w.State.Hosts() {
+		if host.Agent.Liveness == projections.AgentUp && host.Reserved() && (len(reports[host.Name]) > 0 || !host.Serving()) {
+			sync := wire.Sync{AgentFacts: host.Agent.AgentFacts, Labels: host.AgentLabels, Node: host.Node.ID, Reports: reports[host.Name]}
+			_, _ = batch.Sync(events.Origin{}, host.Name, sync) // It repeats what the log already accepted.
+		}
+	}
+	w.commit(batch)
+}
+
+func (w *world) report(p *projections.Placement) wire.Report {
+	report := wire.Report{Placement: p.ID, Started: true}
+	switch host := rules.HostOf(w.State, p); {
+	case p.State == projections.Stopping:
+		report.Outcome, w.replaced[p.ID] = events.Stopped, true
+	case p.Spec.Type == events.Task && host.Draining():
+		task := api.Problem{Workload: p.Workload, Replica: p.Replica, Host: host.Name, Reason: "a task is left to finish"}
+		if !w.replaced[p.ID] && !host.Lost() {
+			w.result.Tasks = append(w.result.Tasks, task)
+		}
+		report.Outcome, w.replaced[p.ID] = events.Completed, true
+	case p.Spec.Health != nil:
+		report.Health = string(cmp.Or(p.Health, projections.Healthy))
+	}
+	return report
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"math"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+// fleet lays the nodes out in slices, for scoring. It holds while only placements change.
+type fleet struct {
+	state *projections.State
+	hosts []*projections.Host
+	nodes []node
+	index map[events.NodeID]int
+	// balances holds each owner's, since work never crosses owners.
+	balances map[string]*balance
+	meets    map[string][]bool
+	domains  map[string]domains
+}
+
+// shares holds one number each for cpu, memory and disk.
+type shares [3]float64
+
+func sharesOf(r events.Resources) shares {
+	return shares{float64(r.CPUMillis), float64(r.MemoryBytes), float64(r.DiskBytes)}
+}
+
+type node struct {
+	// scale turns an amount into a fraction of capacity. It is 0 where the node does not count towards balance.
+	scale, used shares
+	placements  int
+	balance     *balance
+}
+
+// domains numbers the values of one label, and gives each node's.
+type domains struct {
+	of    []int
+	count int
+}
+
+func newFleet(state *projections.State) *fleet { return &fleet{state: state} }
+
+// reserved returns the host of every node, by name. Many rounds need no node, so the first call lays them out.
+func (f *fleet) reserved() []*projections.Host {
+	if f.index != nil {
+		return f.hosts
+	}
+	f.index, f.balances = map[events.NodeID]int{}, map[string]*balance{}
+	f.meets, f.domains = map[string][]bool{}, map[string]domains{}
+	for host := range f.state.Hosts() {
+		if host.Reserved() {
+			f.add(host)
+		}
+	}
+	return f.hosts
+}
+
+func (f *fleet) add(host *projections.Host) {
+	if f.balances[host.Node.Owner] == nil {
+		f.balances[host.Node.Owner] = &balance{}
+	}
+	n := node{balance: f.balances[host.Node.Owner]}
+	for r, capacity := range sharesOf(host.Capacity()) {
+		if capacity > 0 && !host.Draining() && !host.Lost() {
+			n.scale[r] = 1 / capacity
+			n.balance.nodes[r]++
+		}
+	}
+	f.index[host.Node.ID] = len(f.nodes)
+	f.hosts, f.nodes = append(f.hosts, host), append(f.nodes, n)
+	f.refresh(host.Node.ID)
+}
+
+// refresh reads a node's load again.
+func (f *fleet) refresh(id events.NodeID) {
+	i, known := f.index[id]
+	if !known {
+		return
+	}
+	n := &f.nodes[i]
+	for r, amount := range sharesOf(f.state.Used(id)) {
+		fraction := amount * n.scale[r]
+		n.balance.shift(r, n.used[r], fraction)
+		n.used[r] = fraction
+	}
+	n.placements = len(f.state.PlacementsOn(id))
+}
+
+// meeting says which nodes meet a selector.
+func (f *fleet) meeting(selector string) []bool {
+	if f.meets[selector] == nil {
+		meets := make([]bool, len(f.hosts))
+		for i, host := range f.hosts {
+			_, lacks := rules.Lacks(selector, host.Labels)
+			meets[i] = !lacks
+		}
+		f.meets[selector] = meets
+	}
+	return f.meets[selector]
+}
+
+// domainsOf counts the nodes without the label as one more value.
+func (f *fleet) domainsOf(key string) domains {
+	if known, ok := f.domains[key]; ok {
+		return known
+	}
+	numbers, of := map[string]int{}, make([]int, len(f.hosts))
+	for i, host := range f.hosts {
+		value := host.Labels[key]
+		if _, seen := numbers[value]; !seen {
+			numbers[value] = len(numbers)
+		}
+		of[i] = numbers[value]
+	}
+	f.domains[key] = domains{of: of, count: len(numbers)}
+	return f.domains[key]
+}
+
+// balance holds the sums from which the deviation of used fractions follows at once.
+type balance struct{ nodes, sum, squares shares }
+
+func (b *balance) shift(r int, from, to float64) {
+	b.sum[r] += to - from
+	b.squares[r] += to*to - from*from
+}
+
+// imbalance sums the standard deviations of the three resources.
+func (b *balance) imbalance() float64 {
+	total := 0.0
+	for r, n := range b.nodes {
+		if n > 0 {
+			mean := b.sum[r] / n
+			total += math.Sqrt(max(b.squares[r]/n-mean*mean, 0))
+		}
+	}
+	return total
+}

@@ -1,0 +1,202 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/rules"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// round plans against a state to which it applies its own proposals, so that each counts the ones before it.
+type round struct {
+	state     *projections.State
+	fleet     *fleet
+	proposals []wire.Proposal
+	last      uint64
+	ids       int
+}
+
+func newRound(state *projections.State, events uint64) *round {
+	return &round{state: state, fleet: newFleet(state), last: state.Seq() + events}
+}
+
+func (r *round) full() bool { return r.state.Seq() >= r.last }
+
+func (r *round) newID() string {
+	r.ids++
+	return "planned-" + strconv.FormatUint(r.state.Seq(), 10) + "-" + strconv.Itoa(r.ids)
+}
+
+// suppose applies events that the controller has yet to write.
+func (r *round) suppose(facts ...events.Data) {
+	for _, fact := range facts {
+		if err := r.state.Apply(events.Event{Seq: r.state.Seq() + 1, Data: fact}); err != nil {
+			panic(fmt.Sprintf("the rules made an event that does not apply: %v", err))
+		}
+		r.fleet.refresh(fact.About().Node)
+	}
+}
+
+// review proposes all that a group's replicas can do now, and returns those that are blocked.
+func (r *round) review(group rules.Group) []Blocked {
+	var blocked []Blocked
+	for _, index := range r.occupied(group) {
+		blocked = append(blocked, r.advance(group, index)...)
+	}
+	switch root := group.Root(); {
+	case root.Removed:
+	case group.Orphan():
+		reason := "it waits for " + root.MachineOf + ", which is not submitted"
+		blocked = append(blocked, Blocked{Problem: api.Problem{Workload: root.Name, Reason: reason}, cause: root.Seq})
+	case group.Global():
+		blocked = append(blocked, r.cover(group)...)
+	default:
+		blocked = append(blocked, r.fill(group)...)
+	}
+	if !r.full() {
+		r.explain(group, blocked)
+	}
+	return blocked
+}
+
+func (r *round) occupied(group rules.Group) []int {
+	var indexes []int
+	for _, w := range group {
+		for _, p := range r.state.PlacementsOf(w.Name) {
+			indexes = append(indexes, p.Replica)
+		}
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes)
+}
+
+// advance takes one replica as far as it can go.
+func (r *round) advance(group rules.Group, index int) []Blocked {
+	root := group.Root()
+	for !r.full() {
+		if _, exists := r.state.Workload(root.Name); !exists {
+			return nil // It went with its last placement.
+		}
+		replica := rules.ReplicaOf(r.state, group, index)
+		step := replica.Next()
+		switch {
+		case len(step.Facts) > 0:
+			r.proposals = append(r.proposals, wire.Proposal{Workload: root.Name, Replica: index})
+			r.suppose(step.Facts...)
+			continue
+		case step.Demand != nil && group.Global() && replica.Vacant():
+			return nil // cover places these, node by node.
+		case step.Demand != nil:
+			if step.Stuck = r.satisfy(step.Demand); step.Stuck == "" {
+				continue
+			}
+		case step.Stuck == "" && step.Waits == "":
+			return nil
+		}
+		problem := api.Problem{Workload: root.Name, Replica: index, Reason: step.Stuck + step.Waits}
+		if live := r.state.Replica(root.Name, index); len(live) > 0 {
+			problem.Host = standing(live).Node.Host()
+		}
+		return []Blocked{{Problem: problem, Waits: step.Stuck == "", cause: step.Cause}}
+	}
+	return nil
+}
+
+// standing returns the oldest placement that is not stopping, or else the oldest.
+func standing(live []*projections.Placement) *projections.Placement {
+	return live[max(slices.IndexFunc(live, func(p *projections.Placement) bool {
+		return p.State != projections.Stopping && p.State != projections.Waiting
+	}), 0)]
+}
+
+// satisfy proposes the best node for a demand, or says why there is none.
+func (r *round) satisfy(d *rules.Demand) (stuck string) {
+	if host, fixed := r.state.Node(d.Only); fixed {
+		r.place(d, host, nil, false)
+		return ""
+	}
+	host, choice := r.fleet.choose(d)
+	if host != nil {
+		r.place(d, host, choice, false)
+		return ""
+	}
+	if inPlace := d.InPlace(); inPlace != nil {
+		if host, _ = r.state.Node(inPlace.Only); inPlace.Fit(host).Fits() {
+			choice.Won = "so it is replaced in place"
+			r.place(inPlace, host, choice, true)
+			return ""
+		}
+	}
+	return choice.String()
+}
+
+func (r *round) place(d *rules.Demand, host *projections.Host, choice *events.Choice, inPlace bool) {
+	r.proposals = append(r.proposals, wire.Proposal{
+		Workload: d.Group.Root().Name, Replica: d.Index, Node: host.Node.ID, Purpose: d.Purpose, InPlace: inPlace, Choice: choice,
+	})
+	r.suppose(d.Place(host, choice, r.newID)...)
+}
+
+// fill places the replicas that have no placement at all.
+func (r *round) fill(group rules.Group) []Blocked {
+	const listed = 1000
+	var blocked []Blocked
+	for index := 0; index < group.Replicas() && !r.full() && len(blocked) < listed; index++ {
+		switch ending, _ := r.state.Ending(group.Root().Name, index); {
+		case ending.Final || !rules.ReplicaOf(r.state, group, index).Vacant():
+		case len(blocked) > 0:
+			// It is like the one that did not fit.
+			blocked = append(blocked, blocked[0])
+			blocked[len(blocked)-1].Replica = index
+		default:
+			blocked = r.advance(group, index)
+		}
+	}
+	return blocked
+}
+
+// cover gives a global a replica on each node that should have one.
+func (r *round) cover(group rules.Group) []Blocked {
+	var blocked []Blocked
+	root, index := group.Root(), 0
+	for _, host := range r.fleet.reserved() {
+		covered := slices.ContainsFunc(r.state.PlacementsOn(host.Node.ID), func(p *projections.Placement) bool { return p.Workload == root.Name })
+		if covered || !group.WantsOn(host) || r.full() {
+			continue
+		}
+		for !rules.ReplicaOf(r.state, group, index).Vacant() {
+			index++
+		}
+		step := rules.ReplicaOf(r.state, group, index).Next()
+		if misfit := step.Demand.Fit(host); !misfit.Fits() {
+			problem := api.Problem{Workload: root.Name, Replica: index + len(blocked), Reason: misfit.On(host)}
+			blocked = append(blocked, Blocked{Problem: problem, cause: step.Cause})
+			continue
+		}
+		r.place(step.Demand, host, nil, false)
+	}
+	return blocked
+}
+
+// explain records why the group's first stuck replica is stuck, if the log does not say so already.
+func (r *round) explain(group rules.Group, blocked []Blocked) {
+	var first Blocked
+	if i := slices.IndexFunc(blocked, func(b Blocked) bool { return !b.Waits }); i >= 0 {
+		first = blocked[i]
+	}
+	reason := first.Reason
+	if first.Host != "" {
+		reason = events.ReplicaName(first.Workload, first.Replica) + " on " + first.Host + ": " + reason
+	}
+	for _, w := range group {
+		if !w.Removed && w.Pending != reason {
+			r.proposals = append(r.proposals, wire.Proposal{Workload: w.Name, Pending: &reason, Cause: first.cause})
+			r.suppose(&events.WorkloadPending{OnWorkload: events.OnWorkload{Workload: w.Name, Reason: reason}})
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+// cost is what a replica on one node adds to the soft rules, in their order. Lower is better.
+type cost struct {
+	unmet int
+	// spread counts the peers under the same label values, and together those on the same node.
+	// Minimising these counts minimises the sum of squares, which is evenness.
+	spread, together int
+	imbalance        float64
+}
+
+// noise is the rounding error of a deviation that is worked out from sums.
+const noise = 1e-7
+
+func (c cost) compare(other cost) int {
+	if order := cmp.Or(c.unmet-other.unmet, c.spread-other.spread, c.together-other.together); order != 0 {
+		return order
+	}
+	if gap := c.imbalance - other.imbalance; gap > noise || gap < -noise {
+		return cmp.Compare(gap, 0)
+	}
+	return 0
+}
+
+func (c cost) minus(other cost) cost {
+	return cost{c.unmet - other.unmet, c.spread - other.spread, c.together - other.together, c.imbalance - other.imbalance}
+}
+
+// scorer prices each node for one demand, as if the replica stood nowhere yet.
+type scorer struct {
+	fleet    *fleet
+	size     shares
+	wishes   [][]bool
+	spreads  []spread
+	together map[int]int
+	// vacated is the load that the replaced placements take with them, by node.
+	vacated map[int]shares
+	balance balance
+}
+
+type spread struct {
+	key string
+	domains
+	peers []int
+}
+
+func (f *fleet) scorer(d *rules.Demand) *scorer {
+	f.reserved()
+	s := &scorer{fleet: f, size: sharesOf(d.Resources), together: map[int]int{}, vacated: map[int]shares{}}
+	if owners := f.balances[d.Group.Root().Owner]; owners != nil {
+		s.balance = *owners
+	}
+	for i, w := range d.Members {
+		for _, location := range w.DesiredLocations {
+			s.wishes = append(s.wishes, f.meeting(location))
+		}
+		s.countPeers(w, d.Index)
+		if old := d.Replaced[i]; old != nil {
+			s.vacate(old)
+		}
+	}
+	return s
+}
+
+func (s *scorer) vacate(old *projections.Placement) {
+	i := s.fleet.index[old.Node]
+	n, vacated := &s.fleet.nodes[i], s.vacated[i]
+	for r, amount := range sharesOf(old.Charged) {
+		before := n.used[r] - vacated[r]
+		vacated[r] += amount * n.scale[r]
+		s.balance.shift(r, before, n.used[r]-vacated[r])
+	}
+	s.vacated[i] = vacated
+}
+
+// countPeers counts a workload's other replicas, and those that share an exclusion tag with it.
+func (s *scorer) countPeers(w *projections.Workload, index int) {
+	state, names := s.fleet.state, []string{w.Name}
+	for _, tag := range w.ExclusionTags {
+		names = append(names, state.Tagged(tag)...)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		peer, _ := state.Workload(name)
+		// Either side's labels count, so that a move cannot look better from one side than from the other.
+		keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(w.Spread, peer.Spread))))
+		for _, p := range state.PlacementsOf(name) {
+			if name == w.Name && p.Replica == index || rules.Leaving(state, p) {
+				continue
+			}
+			at := s.fleet.index[p.Node]
+			if name == w.Name {
+				s.together[at]++
+			}
+			for _, key := range keys {
+				over := s.spreadOver(key)
+				over.peers[over.of[at]]++
+			}
+		}
+	}
+}
+
+func (s *scorer) spreadOver(key string) *spread {
+	i := slices.IndexFunc(s.spreads, func(over spread) bool { return over.key == key })
+	if i < 0 {
+		domains := s.fleet.domainsOf(key)
+		i, s.spreads = len(s.spreads), append(s.spreads, spread{key: key, domains: domains, peers: make([]int, domains.count)})
+	}
+	return &s.spreads[i]
+}
+
+func (s *scorer) cost(i int) cost {
+	c := cost{together: s.together[i]}
+	for _, meets := range s.wishes {
+		if !meets[i] {
+			c.unmet++
+		}
+	}
+	for j := range s.spreads {
+		c.spread += s.spreads[j].peers[s.spreads[j].of[i]]
+	}
+	n, after, vacated := &s.fleet.nodes[i], s.balance, s.vacated[i]
+	for r, amount := range s.size {
+		before := n.used[r] - vacated[r]
+		after.shift(r, before, before+amount*n.scale[r])
+	}
+	c.imbalance = after.imbalance()
+	return c
+}
+
+type candidate struct {
+	cost
+	host       *projections.Host
+	placements int
+}
+
+// before breaks a tie by the number of placements, and after that keeps the order of names.
+func (c candidate) before(other candidate) bool {
+	return other.host == nil || cmp.Or(c.compare(other.cost), c.placements-other.placements) < 0
+}
+
+// choose returns the best host for a demand, or nil, and the record of the choice.
+func (f *fleet) choose(d *rules.Demand) (*projections.Host, *events.Choice) {
+	var tally rules.Tally
+	var best, second candidate
+	scorer := f.scorer(d)
+	for i, host := range f.hosts {
+		misfit := d.Fit(host)
+		if tally.Add(host, misfit); !misfit.Fits() {
+			continue
+		}
+		switch c := (candidate{scorer.cost(i), host, f.nodes[i].placements}); {
+		case c.before(best):
+			best, second = c, best
+		case c.before(second):
+			second = c
+		}
+	}
+	choice := tally.Choice()
+	if second.host != nil {
+		choice.Won = fmt.Sprintf("%s beat %s by %s", best.host.Name, second.host.Name, margin(best, second))
+	}
+	return best.host, choice
+}
+
+func margin(best, second candidate) string {
+	switch {
+	case best.unmet != second.unmet:
+		return "meeting more desired locations"
+	case best.spread != second.spread:
+		return "a more even spread"
+	case best.together != second.together:
+		return "holding fewer replicas of this workload"
+	case best.compare(second.cost) != 0:
+		return "leaving the load more even"
+	case best.placements != second.placements:
+		return "holding fewer placements"
+	}
+	return "name, all else being equal"
+}

@@ -1,0 +1,139 @@
+package rules
+
+import (
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+)
+
+// Demand is one replica's need for room: for itself, and for the sidekicks that go with it.
+// It holds only until the state changes.
+type Demand struct {
+	Group Group
+	Index int
+	// Members are those of the group that get a new placement, and Resources is what they ask for together.
+	Members   []*projections.Workload
+	Resources events.Resources
+	// Replaced holds, for each member, the placement that the new one follows, or nil.
+	Replaced []*projections.Placement
+	Purpose  events.Purpose
+	Reason   string
+	// Only is set when there is no choice of node.
+	Only events.NodeID
+	// StopFirst sets room aside, and starts nothing until the old placements have ended.
+	StopFirst bool
+	Budgeted  bool
+
+	state     *projections.State
+	selectors []compiled
+	census    census
+}
+
+func (d *Demand) add(w *projections.Workload, replaced *projections.Placement) {
+	d.Members, d.Replaced = append(d.Members, w), append(d.Replaced, replaced)
+	d.Resources = d.Resources.Plus(w.Resources)
+	d.selectors = append(d.selectors, compile(w.Selector))
+}
+
+// owns reports whether p is one of the placements that the demand replaces.
+func (d *Demand) owns(p *projections.Placement) bool { return slices.Contains(d.Replaced, p) }
+
+// InPlace returns the demand for an update that stops the old revision first, where it stands.
+// It returns nil for any other purpose: a drain never replaces in place.
+func (d *Demand) InPlace() *Demand {
+	if d.Purpose != events.ForUpdate {
+		return nil
+	}
+	inPlace := *d
+	inPlace.Only, inPlace.StopFirst = d.Replaced[0].Node, true
+	return &inPlace
+}
+
+// Place returns the events that give the demand its room on a host.
+func (d *Demand) Place(host *projections.Host, choice *events.Choice, newID func() string) []events.Data {
+	var facts []events.Data
+	// A stop on an agentless host is confirmed at once, so there is nothing to wait for.
+	waits := d.StopFirst && slices.ContainsFunc(d.Replaced, func(p *projections.Placement) bool { return p != nil && !p.Agentless })
+	for _, old := range d.Replaced {
+		if old != nil && d.StopFirst && !waits {
+			facts = append(facts, stop(old, "it stops before its replacement starts"))
+		}
+	}
+	taken := d.portsTaken(host)
+	for i, w := range d.Members {
+		id := newID()
+		a := events.Assignment{
+			OnPlacement: events.OnPlacement{Placement: id, Workload: w.Name, Replica: d.Index, Node: host.Node.ID, Reason: d.Reason},
+			Revision:    w.Revision, Purpose: d.Purpose, Budgeted: d.Budgeted, Choice: choice,
+			Address: host.Agent.Address, Ports: pickPorts(w.Ports, id, taken),
+		}
+		if old := d.Replaced[i]; old != nil {
+			a.Replaces, a.From = old.ID, old.Node
+		}
+		if waits {
+			facts = append(facts, &events.PlacementWaiting{Assignment: a})
+		} else {
+			facts = append(facts, &events.PlacementAssigned{Assignment: a, Agentless: host.Agentless})
+		}
+	}
+	return facts
+}
+
+func (d *Demand) portsTaken(host *projections.Host) map[int]bool {
+	if !slices.ContainsFunc(d.Members, func(w *projections.Workload) bool { return len(w.Ports) > 0 }) {
+		return nil
+	}
+	taken := map[int]bool{}
+	take := func(ports map[string]int) {
+		for _, port := range ports {
+			taken[port] = true
+		}
+	}
+	for _, p := range d.state.PlacementsOn(host.Node.ID) {
+		take(p.Ports)
+	}
+	for _, w := range d.Members {
+		take(w.Ports)
+	}
+	return taken
+}
+
+// Automatic ports lie below Linux's ephemeral range. There are more of them than an agent's placements can ask for.
+const (
+	firstAutoPort = 3000
+	autoPorts     = 29000
+)
+
+// pickPorts starts its search at a number drawn from the placement's ID, so that
+// agents that share a machine seldom pick the same port.
+func pickPorts(wanted map[string]int, id string, taken map[int]bool) map[string]int {
+	ports := maps.Clone(wanted)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if wanted[name] != 0 {
+			continue
+		}
+		const preferred = 20000 - firstAutoPort
+		start := preferred + int(crc32.ChecksumIEEE([]byte(id+name))%(autoPorts-preferred))
+		for step := range autoPorts {
+			if ports[name] = firstAutoPort + (start+step)%autoPorts; !taken[ports[name]] {
+				break
+			}
+		}
+		taken[ports[name]] = true
+	}
+	return ports
+}
+
+// stop returns the event that ends a placement or, if an agent must confirm that, asks it to.
+func stop(p *projections.Placement, reason string) events.Data {
+	switch {
+	case p.State == projections.Waiting:
+		return &events.PlacementEnded{OnPlacement: p.On(reason), Outcome: events.Withdrawn}
+	case p.Agentless:
+		return &events.PlacementEnded{OnPlacement: p.On(reason), Outcome: events.Stopped}
+	}
+	return &events.PlacementStopping{OnPlacement: p.On(reason)}
+}

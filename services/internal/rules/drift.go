@@ -1,0 +1,71 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-fleet/muster/projections"
+)
+
+// Inspector finds drift: placements that no longer meet their hard rules. It holds only until the state changes.
+type Inspector struct{ census census }
+
+// Inspect returns an Inspector for the state as it is now.
+func Inspect(state *projections.State) *Inspector {
+	return &Inspector{census{state: state, settled: true}}
+}
+
+// Drift says which rule a live placement breaks, or "". Holds and liveness are no drift: the scheduler acts on those.
+func (in *Inspector) Drift(p *projections.Placement) string {
+	state := in.census.state
+	w, _ := state.Workload(p.Workload)
+	if w.Removed || p.Born < w.Born || p.State == projections.Stopping {
+		return ""
+	}
+	host := HostOf(state, p)
+	misfit := cmp.Or(
+		suits(state, w, compile(w.Selector), host), runs(p.Spec.Template, host), beside(state, w, p),
+		in.amongOthers(w, p, host), in.census.within(w, p.Replica, host),
+	)
+	if misfit.Fits() {
+		return ""
+	}
+	return misfit.On(host)
+}
+
+func beside(state *projections.State, w *projections.Workload, p *projections.Placement) Misfit {
+	if w.MachineOf == "" || slices.ContainsFunc(state.Replica(w.MachineOf, p.Replica), func(q *projections.Placement) bool {
+		return q.Node == p.Node && q.State != projections.Stopping
+	}) {
+		return Misfit{}
+	}
+	return Misfit{notBeside, w.MachineOf}
+}
+
+func (in *Inspector) amongOthers(w *projections.Workload, p *projections.Placement, host *projections.Host) Misfit {
+	state := in.census.state
+	used := state.Used(p.Node)
+	for _, other := range state.PlacementsOn(p.Node) {
+		if other.State == projections.Stopping {
+			used = used.Minus(other.Charged)
+		}
+		if other.Workload == p.Workload && other.Replica == p.Replica || Leaving(state, other) {
+			continue
+		}
+		if misfit := cmp.Or(clashes(state, w, other), takesPort(p.Ports, other)); !misfit.Fits() {
+			return misfit
+		}
+	}
+	return holds(host.Capacity(), used, p.Charged)
+}
+
+// Unmet returns the desiredLocations entries that a host does not meet.
+func Unmet(w *projections.Workload, host *projections.Host) []string {
+	var unmet []string
+	for _, location := range w.DesiredLocations {
+		if _, lacks := Lacks(location, host.Labels); lacks {
+			unmet = append(unmet, location)
+		}
+	}
+	return unmet
+}

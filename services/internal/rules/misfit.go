@@ -1,0 +1,132 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+)
+
+// rule is a hard rule, with the words for one node and for several that break it.
+type rule struct {
+	name      string
+	one, many string
+	// passing is set if the rule can come to hold merely because other work leaves.
+	passing bool
+}
+
+var (
+	otherOwner    = &rule{"owner", "belongs to another owner", "belong to other owners", false}
+	notPin        = &rule{"host", "is not the pinned host %s", "are not the pinned host %s", false}
+	unselected    = &rule{"selector", "lacks %s", "lack %s", false}
+	frozen        = &rule{"hold", "is frozen", "are frozen", false}
+	decommissions = &rule{"hold", "is out of service", "are out of service", false}
+	releasing     = &rule{"hold", "is being released", "are being released", false}
+	lost          = &rule{"liveness", "is lost", "are lost", false}
+	noAgent       = &rule{"liveness", "has no agent", "have no agent", false}
+	noDriver      = &rule{"driver", "lacks the %s driver", "lack the %s driver", false}
+	nothingToRun  = &rule{"driver", "has an agent but the workload has no run", "have agents but the workload has no run", false}
+	noRoom        = &rule{"capacity", "has too little %s", "have too little %s", true}
+	crowded       = &rule{"capacity", "holds the most placements that an agent may", "hold the most placements that an agent may", true}
+	portTaken     = &rule{"ports", "has port %s taken", "have port %s taken", true}
+	conflicting   = &rule{"conflicts", "runs work that conflicts (%s)", "run work that conflicts (%s)", true}
+	excluded      = &rule{"exclusionTags", "runs work tagged %s", "run work tagged %s", true}
+	tooMany       = &rule{"maxPer", "would exceed maxPer %s", "would exceed maxPer %s", true}
+	alreadyRuns   = &rule{"global", "has its replica", "have their replicas", true}
+	notBeside     = &rule{"machineOf", "does not run %s", "do not run %s", false}
+)
+
+// Misfit is why a node cannot take a replica. It is a reason, not an error; the zero value means that it fits.
+type Misfit struct {
+	rule   *rule
+	detail string
+}
+
+// Fits reports whether nothing is wrong.
+func (m Misfit) Fits() bool { return m.rule == nil }
+
+// Rule names the rule that is broken, as a spec names it.
+func (m Misfit) Rule() string { return m.rule.name }
+
+// On tells the misfit of one host, as in "web1 lacks zone=b".
+func (m Misfit) On(host *projections.Host) string {
+	return host.Name + " " + m.text([]*projections.Host{host}, 1)
+}
+
+func (m Misfit) text(examples []*projections.Host, count int) string {
+	text := m.rule.many
+	if count == 1 {
+		text = m.rule.one
+	}
+	text = strings.Replace(text, "%s", m.detail, 1)
+	if m.rule != frozen && m.rule != decommissions {
+		return text
+	}
+	holds := make([]string, len(examples))
+	for i, host := range examples {
+		holds[i] = host.Name + ": " + DescribeHolds(host.Holds)
+	}
+	if count > len(examples) {
+		holds = append(holds, "…")
+	}
+	return text + " (" + strings.Join(holds, "; ") + ")"
+}
+
+// DescribeHolds names who holds a host, and why.
+func DescribeHolds(holds []projections.Hold) string {
+	const shown = 3
+	var parts []string
+	for _, hold := range holds[:min(len(holds), shown)] {
+		part := string(hold.Kind) + " held by " + hold.Holder
+		if hold.Reason != "" {
+			part += fmt.Sprintf(" for %q", hold.Reason)
+		}
+		parts = append(parts, part)
+	}
+	if len(holds) > shown {
+		parts = append(parts, fmt.Sprintf("%d more", len(holds)-shown))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// Tally counts the nodes that each rule excludes.
+type Tally struct {
+	nodes, fit int
+	out        []tallied
+}
+
+type tallied struct {
+	Misfit
+	count    int
+	examples []*projections.Host
+}
+
+// Add counts one node.
+func (t *Tally) Add(host *projections.Host, misfit Misfit) {
+	const keptExamples = 2
+	if t.nodes++; misfit.Fits() {
+		t.fit++
+		return
+	}
+	i := slices.IndexFunc(t.out, func(entry tallied) bool { return entry.Misfit == misfit })
+	if i < 0 {
+		i, t.out = len(t.out), append(t.out, tallied{Misfit: misfit})
+	}
+	if t.out[i].count++; len(t.out[i].examples) < keptExamples {
+		t.out[i].examples = append(t.out[i].examples, host)
+	}
+}
+
+// Choice returns the counts, the commonest rule first.
+func (t *Tally) Choice() *events.Choice {
+	choice := &events.Choice{Nodes: t.nodes, Fit: t.fit}
+	for _, entry := range t.out {
+		choice.RuledOut = append(choice.RuledOut,
+			events.RuledOut{Rule: entry.rule.name, Nodes: entry.count, Text: entry.text(entry.examples, entry.count)})
+	}
+	slices.SortStableFunc(choice.RuledOut, func(a, b events.RuledOut) int { return cmp.Compare(b.Nodes, a.Nodes) })
+	return choice
+}

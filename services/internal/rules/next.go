@@ -1,0 +1,269 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+)
+
+// Step is what a replica must do next. The zero value means nothing.
+type Step struct {
+	// Facts are events that need no choice. Otherwise Demand, if set, needs a node.
+	Facts  []events.Data
+	Demand *Demand
+	// Stuck says why the replica cannot get what it needs, and Waits why its turn has not come.
+	Stuck, Waits string
+	// Cause is the event that calls for the step.
+	Cause uint64
+}
+
+func (s Step) acts() bool { return len(s.Facts) > 0 || s.Demand != nil }
+
+// Next works out the replica's next step from the state alone, so a move needs no memory outside the log.
+func (r Replica) Next() Step {
+	if step := r.stopUnwanted(); step.acts() {
+		return step
+	}
+	switch {
+	case r.InMotion():
+		return r.continueMove()
+	case r.Current() == nil:
+		return r.placeAnew()
+	case r.host(r.Current()).Draining() || r.host(r.Current()).Lost():
+		return r.leave()
+	}
+	// None of these holds up the others.
+	var held Step
+	for _, try := range []func() Step{r.followQueue, r.recallStrays, r.join, r.update, r.halt} {
+		step := try()
+		if step.acts() {
+			return step
+		}
+		if held.Stuck == "" && (step.Stuck != "" || held.Waits == "") {
+			held = step
+		}
+	}
+	return held
+}
+
+func (r Replica) wanted() bool { return r.group.Global() || r.index < r.group.Replicas() }
+
+func (r Replica) stopUnwanted() Step {
+	var step Step
+	for _, s := range r.seats {
+		for _, p := range []*projections.Placement{s.old, s.current} {
+			if p == nil {
+				continue
+			}
+			if reason, cause := r.unwanted(s.Workload, p); reason != "" {
+				step.Facts, step.Cause = append(step.Facts, stop(p, reason)), cmp.Or(step.Cause, cause)
+			}
+		}
+	}
+	return step
+}
+
+func (r Replica) unwanted(w *projections.Workload, p *projections.Placement) (reason string, cause uint64) {
+	root := r.group.Root()
+	switch {
+	case w.Removed || p.Born < w.Born:
+		return "the workload was removed", w.Seq
+	case r.group.Orphan():
+		return root.MachineOf + " is gone", 0
+	case !r.wanted():
+		return fmt.Sprintf("%s was scaled to %d", root.Name, root.Replicas), root.Seq
+	// A placement made before machineOf changed is drift, and stays.
+	case r.Current() == nil || p.Spec.MachineOf == w.MachineOf && !beside(r.state, w, p).Fits():
+		return "it ends with " + events.ReplicaName(w.MachineOf, r.index), 0
+	}
+	for _, hold := range r.host(p).Holds {
+		if hold.OverdueSeq != 0 {
+			return "the drain is past its deadline", hold.OverdueSeq
+		}
+	}
+	return "", 0
+}
+
+func (r Replica) placeAnew() Step {
+	root := r.seats[0]
+	ending, _ := r.state.Ending(root.Name, r.index)
+	if !r.wanted() || ending.Final {
+		return Step{}
+	}
+	// Until a task's stop is confirmed, nobody knows whether it ran. A global's replica belongs to its node.
+	once := root.Type != events.Service
+	for _, s := range r.seats {
+		for _, p := range s.stopping {
+			if (once || r.exclusive()) && r.host(p).Lost() {
+				return r.unconfirmed(p)
+			}
+			if once {
+				return Step{}
+			}
+		}
+	}
+	d := r.MoveTo("", events.ForNew, "")
+	// A move whose replacement was withdrawn keeps its place in the budget, if that is still free.
+	d.Budgeted = d.StopFirst || ending.Outcome == events.Withdrawn
+	d.Budgeted = d.Budgeted && d.OverBudget() == ""
+	return Step{Demand: d, Cause: max(root.Seq, ending.Seq)}
+}
+
+func (r Replica) unconfirmed(p *projections.Placement) Step {
+	host := r.host(p)
+	return Step{
+		Stuck: fmt.Sprintf("it may still run on %s, whose agent is lost; it waits until the host returns or is fenced", host.Name),
+		Cause: host.Agent.Seq,
+	}
+}
+
+// leave takes the replica off a host that is draining or lost.
+func (r Replica) leave() Step {
+	root, host := r.seats[0], r.host(r.Current())
+	switch {
+	case root.Type == events.Global:
+		return r.stopLast(host)
+	case host.Lost() && (root.Type == events.Task || r.exclusive()):
+		return r.unconfirmed(root.current)
+	case root.Type == events.Task:
+		return Step{}
+	}
+	step := r.evacuate(host, "")
+	if pinned, _ := r.state.Host(root.Host); pinned == host {
+		return Step{Stuck: "it is pinned to " + host.Name, Cause: step.Cause}
+	}
+	return step
+}
+
+// evacuate demands room, on the given node or any, because of what befell a host.
+func (r Replica) evacuate(from *projections.Host, to events.NodeID) Step {
+	if from.Draining() {
+		return begin(r.MoveTo(to, events.ForDrain, from.Name+" is draining"), drainCause(from))
+	}
+	if agents := r.state.Agents(); Braked(agents) {
+		return Step{
+			Stuck: fmt.Sprintf("%s is lost, but so are %d of %d agents, so nothing is replaced until some return or are fenced",
+				from.Name, agents.Lost, agents.Total),
+			Cause: from.Agent.Seq,
+		}
+	}
+	return begin(r.MoveTo(to, events.ForLoss, from.Name+" is lost"), from.Agent.Seq)
+}
+
+func drainCause(host *projections.Host) uint64 {
+	hold, _ := host.MovingHold()
+	return cmp.Or(hold.Seq, host.Node.ReleaseSeq)
+}
+
+func begin(d *Demand, cause uint64) Step {
+	if waits := d.OverBudget(); waits != "" {
+		return Step{Waits: waits, Cause: cause}
+	}
+	return Step{Demand: d, Cause: cause}
+}
+
+func (r Replica) stopLast(host *projections.Host) Step {
+	if !host.Draining() {
+		return Step{}
+	}
+	for _, p := range r.state.PlacementsOn(host.Node.ID) {
+		if !OfGlobal(r.state, p) {
+			return Step{}
+		}
+	}
+	return Step{Facts: r.Stop(host.Name + " is draining, and nothing else is left on it"), Cause: drainCause(host)}
+}
+
+// where keeps a step whose demand has no choice of node only if that node fits.
+func (r Replica) where(step Step) Step {
+	if step.Demand == nil {
+		return step
+	}
+	host, _ := r.state.Node(step.Demand.Only)
+	if misfit := step.Demand.Fit(host); !misfit.Fits() {
+		return Step{Stuck: fmt.Sprintf("%s must run on %s, but %s", step.Demand.Members[0].Name, host.Name, misfit.On(host)), Cause: step.Cause}
+	}
+	return step
+}
+
+// recallStrays brings sidekicks that have drifted from their root off a host that is draining or lost.
+func (r Replica) recallStrays() Step {
+	for _, s := range r.seats[1:] {
+		if s.current == nil {
+			continue
+		}
+		if host := r.host(s.current); host.Lost() && r.exclusive() {
+			return r.unconfirmed(s.current)
+		} else if host.Lost() || host.Draining() {
+			return r.where(r.evacuate(host, r.Current().Node))
+		}
+	}
+	return Step{}
+}
+
+// join places a sidekick that has no placement beside the workload that it names.
+func (r Replica) join() Step {
+	var first Step
+	for _, s := range r.seats[1:] {
+		parent := r.seat(s.MachineOf).current
+		if s.current != nil || parent == nil {
+			continue
+		}
+		d := r.demand(events.ForNew, "it runs beside "+parent.Name())
+		d.add(s.Workload, s.follows(r.exclusive()))
+		d.Only, d.StopFirst = parent.Node, d.Replaced[0] != nil
+		step := r.where(Step{Demand: d, Cause: max(s.Seq, parent.Born)})
+		if step.acts() {
+			return step
+		}
+		if first.Stuck == "" {
+			first = step
+		}
+	}
+	return first
+}
+
+func (r Replica) seat(name string) seat {
+	for _, s := range r.seats {
+		if s.Name == name {
+			return s
+		}
+	}
+	return seat{}
+}
+
+// update replaces a member that runs another revision. A task is left to finish as it is.
+func (r Replica) update() Step {
+	for _, s := range r.seats {
+		if s.current == nil || s.current.Revision == s.Revision || s.Type == events.Task {
+			continue
+		}
+		d := r.demand(events.ForUpdate, fmt.Sprintf("revision %d replaces %d", s.Revision, s.current.Revision))
+		d.add(s.Workload, s.current)
+		d.StopFirst, d.Budgeted = r.exclusive(), r.healthy(s.current)
+		if len(r.seats) == 1 && s.Type != events.Global {
+			return begin(d, s.Seq)
+		}
+		if d.Only = s.current.Node; !d.Fit(r.host(s.current)).Fits() {
+			d = d.InPlace()
+		}
+		return r.where(begin(d, s.Seq))
+	}
+	return Step{}
+}
+
+// halt tells of a replacement that has turned out unhealthy after the old placement had to stop.
+func (r Replica) halt() Step {
+	for _, s := range r.seats {
+		if s.current != nil && s.current.Moving && s.current.Health == projections.Unhealthy {
+			return unhealthy(s.current)
+		}
+	}
+	return Step{}
+}
+
+func unhealthy(p *projections.Placement) Step {
+	return Step{Stuck: fmt.Sprintf("halted: the replacement on %s is unhealthy (%s)", p.Node.Host(), p.Reason), Cause: p.Seq}
+}

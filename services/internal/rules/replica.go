@@ -1,0 +1,162 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+)
+
+// Replica is one index of a group, with its live placements. It holds only until the state changes.
+type Replica struct {
+	state *projections.State
+	group Group
+	index int
+	seats []seat
+}
+
+// seat is one member's part of a replica.
+type seat struct {
+	*projections.Workload
+	// current is the newest placement that is not stopping, and old is the one before it that still runs.
+	current, old *projections.Placement
+	stopping     []*projections.Placement
+}
+
+// ReplicaOf gathers the placements of one index of a group.
+func ReplicaOf(state *projections.State, group Group, index int) Replica {
+	r := Replica{state: state, group: group, index: index, seats: make([]seat, len(group))}
+	for i, w := range group {
+		s := seat{Workload: w}
+		for _, p := range state.Replica(w.Name, index) {
+			if p.State == projections.Stopping {
+				s.stopping = append(s.stopping, p)
+			} else {
+				s.old, s.current = s.current, p
+			}
+		}
+		r.seats[i] = s
+	}
+	return r
+}
+
+// Current returns the root's newest placement that is not stopping, or nil.
+func (r Replica) Current() *projections.Placement { return r.seats[0].current }
+
+// Vacant reports whether no member has any live placement.
+func (r Replica) Vacant() bool {
+	return !slices.ContainsFunc(r.seats, func(s seat) bool { return s.current != nil || len(s.stopping) > 0 })
+}
+
+// InMotion reports whether a replacement is under way.
+func (r Replica) InMotion() bool {
+	return slices.ContainsFunc(r.seats, func(s seat) bool {
+		return s.old != nil || s.current != nil && s.current.State == projections.Waiting
+	})
+}
+
+// Whole reports whether every member stands beside the root.
+func (r Replica) Whole() bool {
+	return r.Current() != nil && len(r.gather(r.Current().Node, "", "").Members) == 0
+}
+
+// Drift returns the first drift among the members' placements, or "".
+func (r Replica) Drift(inspector *Inspector) string {
+	for _, s := range r.seats {
+		if s.current == nil {
+			return "its sidekick " + s.Name + " has no place beside it"
+		}
+		if drift := inspector.Drift(s.current); drift != "" {
+			return drift
+		}
+	}
+	return ""
+}
+
+// MoveTo returns the demand that brings every member to one node. With no node, the demand is for all of them anywhere.
+func (r Replica) MoveTo(node events.NodeID, purpose events.Purpose, reason string) *Demand {
+	d := r.gather(node, purpose, reason)
+	d.StopFirst = r.exclusive() && slices.ContainsFunc(d.Replaced, func(p *projections.Placement) bool { return p != nil })
+	d.Budgeted = slices.ContainsFunc(d.Replaced, r.healthy)
+	return d
+}
+
+// Stop returns the events that stop every member.
+func (r Replica) Stop(reason string) []events.Data {
+	var facts []events.Data
+	for _, s := range r.seats {
+		for _, p := range []*projections.Placement{s.old, s.current} {
+			if p != nil {
+				facts = append(facts, stop(p, reason))
+			}
+		}
+	}
+	return facts
+}
+
+func (r Replica) gather(node events.NodeID, purpose events.Purpose, reason string) *Demand {
+	d := r.demand(purpose, reason)
+	d.Only = node
+	for _, s := range r.seats {
+		if s.current == nil || s.current.Node != node {
+			d.add(s.Workload, s.follows(r.exclusive()))
+		}
+	}
+	return d
+}
+
+// follows returns the placement that a new one would come after.
+func (s seat) follows(exclusive bool) *projections.Placement {
+	if s.current == nil && exclusive && len(s.stopping) > 0 {
+		return s.stopping[0]
+	}
+	return s.current
+}
+
+func (r Replica) demand(purpose events.Purpose, reason string) *Demand {
+	return &Demand{Group: r.group, Index: r.index, Purpose: purpose, Reason: reason, state: r.state, census: census{state: r.state}}
+}
+
+// exclusive reports whether the replica must never run twice.
+func (r Replica) exclusive() bool {
+	return slices.ContainsFunc(r.seats, func(s seat) bool {
+		return s.Singleton || slices.ContainsFunc(s.stopping, func(p *projections.Placement) bool { return p.Spec.Singleton })
+	})
+}
+
+// healthy reports whether the budget protects a placement.
+func (r Replica) healthy(p *projections.Placement) bool {
+	return p != nil && p.State == projections.Running && p.Health != projections.Unhealthy && !r.host(p).Lost()
+}
+
+func (r Replica) host(p *projections.Placement) *projections.Host { return HostOf(r.state, p) }
+
+// OverBudget says which move the demand must wait for, or "" if it may begin.
+func (d *Demand) OverBudget() string {
+	if !d.Budgeted {
+		return ""
+	}
+	for _, w := range d.Members {
+		var last *projections.Placement
+		moving := map[int]bool{}
+		for _, p := range d.state.Moving(w.Name) {
+			if p.Replica != d.Index && !forsaken(d.state, p) {
+				moving[p.Replica], last = true, p
+			}
+		}
+		if len(moving) >= w.MaxMoving {
+			return fmt.Sprintf("maxMoving is %d, and %s is moving", w.MaxMoving, last.Name())
+		}
+	}
+	return ""
+}
+
+// forsaken reports whether all that is left of a move is a stop that only a lost host can confirm.
+func forsaken(state *projections.State, p *projections.Placement) bool {
+	if p.State == projections.Stopping {
+		return HostOf(state, p).Lost()
+	}
+	old, overlaps := state.Placement(p.Replaces)
+	return p.Ready() && overlaps && old.State == projections.Stopping && HostOf(state, old).Lost()
+}

@@ -1,0 +1,117 @@
+// Package suggest words the hints that follow a mistyped name or value.
+package suggest
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Closest returns the candidate that name is most likely a slip for.
+func Closest(name string, candidates []string) (string, bool) {
+	name = strings.ToLower(Clip(name))
+	best, bestDistance := "", min(len(name)/4+1, 3)+1
+	for _, candidate := range candidates {
+		lower := strings.ToLower(candidate)
+		if strings.HasPrefix(lower, name+".") {
+			return candidate, true
+		}
+		if gap := len(lower) - len(name); max(gap, -gap) >= bestDistance {
+			continue
+		}
+		if d := distance(name, lower); d < bestDistance {
+			best, bestDistance = candidate, d
+		}
+	}
+	return best, best != ""
+}
+
+// Or asks whether the closest candidate was meant, and otherwise returns the fallback.
+func Or(name string, candidates []string, fallback string) string {
+	if closest, ok := Closest(name, candidates); ok {
+		return "did you mean " + closest + "?"
+	}
+	return fallback
+}
+
+// Among asks whether the closest candidate was meant, and otherwise lists them all.
+func Among(name string, candidates []string) string {
+	return Or(name, candidates, "use one of: "+strings.Join(candidates, ", "))
+}
+
+// Field hints at the JSON field that was meant, in a struct or in one nested inside it.
+func Field(name string, t reflect.Type) string {
+	return Or(name, fieldNames(t, true), "the fields are: "+strings.Join(fieldNames(t, false), ", "))
+}
+
+func fieldNames(t reflect.Type, nested bool) []string {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	var names []string
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+			if nested {
+				names = append(names, fieldNames(field.Type, true)...)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Shape names the JSON value that a Go type takes.
+func Shape(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return Shape(t.Elem())
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Map, reflect.Struct:
+		return "keys with values"
+	default:
+		return "a whole number"
+	}
+}
+
+// Clip shortens a user's text so that a message can quote it.
+func Clip(text string) string { return ClipTo(text, 80) }
+
+// ClipTo shortens text to about limit bytes.
+func ClipTo(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// distance counts the edits between two strings, a swap of neighbours being one.
+func distance(a, b string) int {
+	before, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		before, previous, row = previous, row, before
+		row[0] = i + 1
+		for j := range len(b) {
+			change := 1
+			if a[i] == b[j] {
+				change = 0
+			}
+			row[j+1] = min(previous[j+1]+1, row[j]+1, previous[j]+change)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], before[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}
