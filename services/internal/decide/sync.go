@@ -151,7 +151,8 @@ func (b *Batch) assignments(host *projections.Host, held string) (string, []wire
 		_, _ = fmt.Fprint(digest, p.ID, p.State)
 		work = append(work, wire.Assignment{
 			Placement: p.ID, Workload: p.Workload, Replica: p.Replica, Task: p.Spec.Type == events.Task,
-			Template: p.Spec.Template, Ports: p.Ports, Started: p.Started, Stop: p.State == projections.Stopping,
+			Template: p.Spec.Template, Ports: p.Ports, Started: p.Started,
+			Unhealthy: p.Health == projections.Unhealthy, Stop: p.State == projections.Stopping,
 		})
 	}
 	if version := strconv.FormatUint(digest.Sum64(), 16); version != held {

@@ -76,9 +76,10 @@ type Assignment struct {
 	Task      bool            `json:"task,omitempty"`
 	Template  events.Template `json:"template"`
 	Ports     map[string]int  `json:"ports,omitempty"`
-	// Started is set once the log says so.
-	Started bool `json:"started,omitempty"`
-	Stop    bool `json:"stop,omitempty"`
+	// Started and Unhealthy are what the log says, for an agent that has restarted.
+	Started   bool `json:"started,omitempty"`
+	Unhealthy bool `json:"unhealthy,omitempty"`
+	Stop      bool `json:"stop,omitempty"`
 }
 
 // Proposals is what a scheduler asks of the controller. Each is judged alone.

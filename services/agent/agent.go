@@ -1,0 +1,207 @@
+// Package agent runs a node's work on this machine. It needs no access to JetStream.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/folder"
+	"github.com/muster-fleet/muster/services/internal/reconcile"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+const (
+	// poll is how often the agent looks at its work.
+	poll = 50 * time.Millisecond
+	// retry is the longest wait after a heartbeat that failed.
+	retry = 500 * time.Millisecond
+)
+
+// Config says who an agent is.
+type Config struct {
+	// Name is the hostname, or an alias of it.
+	Name string
+	Dir  string
+	// Labels is the agent's layer of the host's labels.
+	Labels map[string]string
+	// Free leaves a hostname that is seen for the first time unreserved.
+	Free bool
+	// Address is where others reach this host's ports. It defaults to the address from which the agent connects.
+	Address string
+	// StopWork stops the work when the agent stops; otherwise it runs on, for the next agent to take up.
+	StopWork bool
+	// Tethered makes processes die with the agent's, even if that is killed.
+	Tethered bool
+	Log      zerolog.Logger
+}
+
+type agent struct {
+	Config
+	nc   *nats.Conn
+	core *reconcile.Agent
+	// latest is what the next heartbeat says. Heartbeats have a goroutine of their own, so a slow driver cannot delay them.
+	latest  atomic.Pointer[wire.Sync]
+	urgent  chan struct{}
+	answers chan answer
+}
+
+type answer struct {
+	sent  wire.Sync
+	reply wire.SyncReply
+}
+
+// Run serves the host until the context ends, and then signs off. It keeps trying while the control plane is out of reach or refuses it.
+func Run(ctx context.Context, nc *nats.Conn, config Config) error {
+	name, err := events.ParseHostname(config.Name)
+	if err != nil {
+		return api.Refuse(api.Invalid, "name: %v", err).WithHint("a hostname looks like web1 or web1.example.com")
+	}
+	if err := api.CheckLabels("label", config.Labels); err != nil {
+		return err
+	}
+	config.Name = name
+	unlock, err := folder.Lock(config.Dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	machine, err := openMachine(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer machine.close()
+	facts, err := machine.facts(ctx, nc)
+	if err != nil {
+		return err
+	}
+	nodes, found, err := machine.load()
+	if err != nil {
+		return err
+	}
+	a := &agent{
+		Config: config, nc: nc, urgent: make(chan struct{}, 1), answers: make(chan answer),
+		core: reconcile.New(machine, wire.Sync{AgentFacts: facts, Labels: config.Labels, Free: config.Free}, nodes, found),
+	}
+	return a.serve(ctx)
+}
+
+func (a *agent) serve(ctx context.Context) error {
+	nudges, err := a.nc.Subscribe(wire.NudgePrefix+a.Name, func(*nats.Msg) { a.hurry() })
+	if err != nil {
+		return fmt.Errorf("start the agent: %w", err)
+	}
+	defer func() { _ = nudges.Unsubscribe() }()
+	a.step()
+	var heart sync.WaitGroup
+	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
+	heart.Go(func() { a.beat(beating) })
+	a.supervise(func() bool { return ctx.Err() == nil })
+	if a.StopWork {
+		a.core.Close()
+		a.supervise(a.core.Busy)
+	}
+	stopBeating()
+	heart.Wait()
+	farewell := a.core.Sync()
+	if farewell.Leaving = true; a.nc.IsConnected() {
+		a.exchange(context.WithoutCancel(ctx), farewell, time.Second)
+	}
+	return nil
+}
+
+func (a *agent) supervise(more func() bool) {
+	ticker := time.NewTicker(poll)
+	defer ticker.Stop()
+	for more() {
+		select {
+		case <-ticker.C:
+		case heard := <-a.answers:
+			a.core.Hear(heard.sent, heard.reply)
+		}
+		a.step()
+	}
+}
+
+func (a *agent) step() {
+	if err := a.core.Step(time.Now()); err != nil {
+		a.Log.Error().Err(err).Msg("cannot change node")
+		time.Sleep(retry)
+	}
+	now := a.core.Sync()
+	before := a.latest.Swap(&now)
+	if before != nil && (before.Node != now.Node || !reflect.DeepEqual(before.Reports, now.Reports) || len(before.Cleaned) < len(now.Cleaned)) {
+		a.hurry()
+	}
+}
+
+func (a *agent) hurry() {
+	select {
+	case a.urgent <- struct{}{}:
+	default:
+	}
+}
+
+// beat sends one Sync at a time, so that the answers come in order.
+func (a *agent) beat(ctx context.Context) {
+	interval, logged := time.Second, ""
+	for {
+		sent := *a.latest.Load()
+		reply := a.exchange(ctx, sent, min(max(2*interval, time.Second), 5*time.Second))
+		interval = cmp.Or(time.Duration(reply.HeartbeatMillis)*time.Millisecond, interval)
+		wait := interval
+		if !reply.OK {
+			wait = min(interval, retry)
+		}
+		select {
+		case a.answers <- answer{sent, reply}:
+			logged = a.logChange(logged, reply)
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(wait):
+		case <-a.urgent:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (a *agent) exchange(ctx context.Context, sync wire.Sync, timeout time.Duration) (reply wire.SyncReply) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	body, _ := json.Marshal(sync) // Strings and integers always encode.
+	msg, err := a.nc.RequestWithContext(ctx, wire.SyncPrefix+a.Name, body)
+	if err == nil {
+		err = json.Unmarshal(msg.Data, &reply)
+	}
+	if err != nil || !reply.OK && reply.Error == nil {
+		reply.Status = api.Status{Error: api.Refuse(api.Unavailable, "the control plane does not answer").WithHint("work runs on meanwhile")}
+	}
+	return reply
+}
+
+// logChange tells how the agent stands with the control plane, once for each change.
+func (a *agent) logChange(logged string, reply wire.SyncReply) string {
+	standing, entry := "serving "+string(reply.Node), a.Log.Info
+	if reply.Error != nil {
+		standing, entry = reply.Error.Message+"; "+reply.Error.Hint, a.Log.Warn
+	} else if reply.Node == "" {
+		standing = "connected; " + a.Name + " is free"
+	}
+	if standing != logged {
+		entry().Msg(standing)
+	}
+	return standing
+}

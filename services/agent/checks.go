@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/muster-fleet/muster/services/internal/reconcile"
+	"github.com/muster-fleet/muster/services/internal/serve"
+)
+
+// checks runs each job's health check in the background, from when it is first asked about.
+type checks struct {
+	ctx     context.Context
+	running sync.WaitGroup
+	byID    map[string]*check
+	client  *http.Client
+}
+
+type check struct {
+	cancel func()
+	mu     sync.Mutex
+	result reconcile.Check
+}
+
+func newChecks(ctx context.Context) *checks {
+	return &checks{ctx: ctx, byID: map[string]*check{}, client: &http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true},
+		// A redirect could lead off the host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+func (cs *checks) latest(j job) reconcile.Check {
+	c := cs.byID[j.Placement]
+	if c == nil {
+		ctx, cancel := context.WithCancel(cs.ctx)
+		c = &check{cancel: cancel}
+		cs.byID[j.Placement] = c
+		cs.running.Go(func() { cs.repeat(ctx, j, c) })
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.result
+}
+
+func (cs *checks) stop(placement string) {
+	if c := cs.byID[placement]; c != nil {
+		c.cancel()
+		delete(cs.byID, placement)
+	}
+}
+
+func (cs *checks) close() {
+	for placement := range cs.byID {
+		cs.stop(placement)
+	}
+	cs.running.Wait()
+}
+
+func (cs *checks) repeat(ctx context.Context, j job, c *check) {
+	interval := time.Duration(j.Template.Health.IntervalMillis) * time.Millisecond
+	// Early checks come sooner, so that a quick starter does not wait out a whole interval.
+	for wait := poll; ; wait = min(2*wait, interval) {
+		err := cs.probe(ctx, j)
+		c.mu.Lock()
+		if err == nil {
+			c.result, wait = reconcile.Check{Passed: true}, interval
+		} else {
+			c.result.Failures, c.result.Reason = c.result.Failures+1, "its check failed: "+err.Error()
+		}
+		c.mu.Unlock()
+		if !serve.Sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+func (cs *checks) probe(ctx context.Context, j job) error {
+	spec := j.Template.Health
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(spec.TimeoutMillis)*time.Millisecond)
+	defer cancel()
+	address := func(port string) string { return net.JoinHostPort(loopback, strconv.Itoa(j.Ports[port])) }
+	switch {
+	case spec.HTTP != nil:
+		return cs.get(ctx, "http://"+address(spec.HTTP.Port)+spec.HTTP.Path)
+	case spec.TCP != nil:
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address(spec.TCP.Port))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+	return runCheck(ctx, j)
+}
+
+func (cs *checks) get(ctx context.Context, url string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := cs.client.Do(request)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	if _ = response.Body.Close(); response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("HTTP status %d", response.StatusCode)
+	}
+	return nil
+}
+
+// runCheck goes through the shell's exec, so that the program is looked up in the job's PATH and folder.
+func runCheck(ctx context.Context, j job) error {
+	env, err := environment(j)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "muster-check"}, j.Template.Health.Command...)...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = j.workDir(), env, &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err = cmd.Run(); ctx.Err() != nil {
+		return errors.New("it timed out")
+	}
+	return err
+}

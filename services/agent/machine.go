@@ -1,0 +1,207 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/internal/folder"
+	"github.com/muster-fleet/muster/services/internal/reconcile"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// recordFile says that a placement may have run. It goes when the log has the placement's end.
+	recordFile = "placement.json"
+	// keptEnded is how many ended placements' folders stay, for their output.
+	keptEnded = 100
+)
+
+// job is a piece of work with its folder, DATA/NODE/PLACEMENT.
+type job struct {
+	reconcile.Work
+	dir string
+}
+
+func (j job) path(name string) string { return filepath.Join(j.dir, name) }
+
+// workDir is where the work runs.
+func (j job) workDir() string { return j.path("work") }
+
+// driver runs one kind of work. All that it needs to find the work again is in the job's folder.
+type driver interface {
+	start(j job, env []string) error
+	inspect(job) reconcile.Process
+	signal(j job, kill bool)
+	// remove clears away what is left of work that has ended.
+	remove(job)
+	close()
+}
+
+// machine is the real reconcile.Machine.
+type machine struct {
+	Config
+	id      identity
+	drivers map[string]driver
+	checks  *checks
+}
+
+func openMachine(ctx context.Context, config Config) (*machine, error) {
+	var err error
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		return nil, err
+	}
+	id, err := loadIdentity(config.Dir, config.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &machine{
+		Config: config, id: id, checks: newChecks(context.WithoutCancel(ctx)),
+		drivers: map[string]driver{events.DriverProcess: newProcesses(config.Tethered)},
+	}, nil
+}
+
+func (m *machine) close() {
+	m.checks.close()
+	for _, d := range m.drivers {
+		d.close()
+	}
+}
+
+func (m *machine) job(w reconcile.Work) job {
+	return job{Work: w, dir: filepath.Join(m.Dir, string(w.Node), w.Placement)}
+}
+
+// load returns the nodes that have a folder, oldest first, and the work recorded in them.
+func (m *machine) load() (nodes []events.NodeID, found []reconcile.Work, err error) {
+	entries, err := os.ReadDir(m.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, entry := range entries {
+		if node, err := events.ParseNodeID(entry.Name()); err == nil && string(node) == entry.Name() && entry.IsDir() {
+			nodes = append(nodes, node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b events.NodeID) int { return cmp.Compare(a.Millis(), b.Millis()) })
+	for _, node := range nodes {
+		for _, dir := range m.placementDirs(node) {
+			var work reconcile.Work
+			content, err := os.ReadFile(filepath.Join(dir, recordFile))
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			if err = errors.Join(err, json.Unmarshal(content, &work)); err != nil || work.Template.Run == nil {
+				return nil, nil, fmt.Errorf("%s is damaged; stop what it ran, and remove its folder", filepath.Join(dir, recordFile))
+			}
+			found = append(found, work)
+		}
+	}
+	return nodes, found, nil
+}
+
+// placementDirs lists a node's, oldest first: placement IDs sort by time.
+func (m *machine) placementDirs(node events.NodeID) []string {
+	parent := filepath.Join(m.Dir, string(node))
+	entries, _ := os.ReadDir(parent)
+	var dirs []string
+	for _, entry := range entries {
+		if entry.IsDir() && uuid.Validate(entry.Name()) == nil {
+			dirs = append(dirs, filepath.Join(parent, entry.Name()))
+		}
+	}
+	return dirs
+}
+
+func (m *machine) Enter(node events.NodeID) error {
+	if _, err := events.ParseNodeID(string(node)); err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(filepath.Join(m.Dir, string(node)), 0o711), folder.Sync(m.Dir))
+}
+
+func (m *machine) Remove(node events.NodeID) error {
+	m.Log.Info().Msgf("removing what is left of %s", node)
+	return removeAll(filepath.Join(m.Dir, string(node)))
+}
+
+// removeAll also removes folders that the work made read-only.
+func removeAll(dir string) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+func (m *machine) Start(w reconcile.Work) error {
+	d, ok := m.drivers[w.Template.Driver()]
+	if !ok || uuid.Validate(w.Placement) != nil {
+		return fmt.Errorf("this agent has no %s driver", w.Template.Driver())
+	}
+	j := m.job(w)
+	m.checks.stop(w.Placement)
+	if err := os.MkdirAll(j.workDir(), 0o711); err != nil {
+		return err
+	}
+	record, _ := json.Marshal(w) // Strings and integers always encode.
+	if err := errors.Join(folder.WriteFile(j.path(recordFile), record), folder.Sync(filepath.Dir(j.dir))); err != nil {
+		return err
+	}
+	env, err := environment(j)
+	if err != nil {
+		return err
+	}
+	m.Log.Info().Str("placement", w.Placement).Msgf("starting %s", events.ReplicaName(w.Workload, w.Replica))
+	return d.start(j, env)
+}
+
+func (m *machine) Inspect(w reconcile.Work) reconcile.Process {
+	d, ok := m.drivers[w.Template.Driver()]
+	if !ok {
+		// Its driver is out of reach, so nobody can say that it has stopped.
+		return reconcile.Process{Alive: true}
+	}
+	j := m.job(w)
+	trimOutput(j)
+	return d.inspect(j)
+}
+
+func (m *machine) Signal(w reconcile.Work, kill bool) {
+	m.checks.stop(w.Placement)
+	if !kill {
+		m.Log.Info().Str("placement", w.Placement).Msgf("stopping %s", events.ReplicaName(w.Workload, w.Replica))
+	}
+	if d, ok := m.drivers[w.Template.Driver()]; ok {
+		d.signal(m.job(w), kill)
+	}
+}
+
+func (m *machine) Check(w reconcile.Work) reconcile.Check { return m.checks.latest(m.job(w)) }
+
+func (m *machine) Forget(w reconcile.Work) {
+	j := m.job(w)
+	m.checks.stop(w.Placement)
+	if d, ok := m.drivers[w.Template.Driver()]; ok {
+		d.remove(j)
+	}
+	_ = os.Remove(j.path(recordFile)) // One that stays is forgotten again after the next start.
+	ended := slices.DeleteFunc(m.placementDirs(w.Node), func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, recordFile))
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+	for _, dir := range ended[:max(len(ended)-keptEnded, 0)] {
+		_ = removeAll(dir) // It goes with the node at the latest.
+	}
+}

@@ -1,0 +1,82 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/folder"
+	"github.com/muster-fleet/muster/services/internal/journal"
+)
+
+// restoreDir holds a log until it is whole.
+const restoreDir = "restoring"
+
+// Restore copies an export into a data folder that holds no log, and returns the number of events.
+// The log appears in one rename, so an interrupted restore is never taken for a whole one.
+func Restore(ctx context.Context, config Config, export io.Reader) (uint64, error) {
+	unlock, err := folder.Lock(config.Dir)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
+	if exists(filepath.Join(config.Dir, storeDir)) {
+		return 0, api.Refuse(api.Conflict, "%s already holds a log", config.Dir).WithHint("restore into a new folder, with --data")
+	}
+	draft := filepath.Join(config.Dir, restoreDir)
+	if err := os.RemoveAll(draft); err != nil {
+		return 0, err
+	}
+	config.Offline, config.Port = true, 0
+	broker, err := start(ctx, config, draft)
+	if err != nil {
+		return 0, err
+	}
+	count, err := broker.fill(ctx, export)
+	if broker.Stop(); err != nil {
+		return 0, err
+	}
+	if err := folder.Rename(filepath.Join(draft, storeDir), filepath.Join(config.Dir, storeDir)); err != nil {
+		return 0, err
+	}
+	return count, os.RemoveAll(draft)
+}
+
+func (b *Broker) fill(ctx context.Context, export io.Reader) (uint64, error) {
+	nc, err := b.Control("restore")
+	if err != nil {
+		return 0, err
+	}
+	defer nc.Close()
+	log := journal.Open(nc)
+	var stored uint64
+	var batch []events.Event
+	flush := func() error {
+		if err := log.Store(ctx, stored, batch); err != nil {
+			return fmt.Errorf("restore: %w", err)
+		}
+		stored, batch = stored+uint64(len(batch)), batch[:0]
+		return nil
+	}
+	var chain journal.Chain
+	err = journal.ReadExport(ctx, export, &chain, func(line []byte, _ []events.Event) error {
+		if len(batch) == api.MaxCommitEvents {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		// Void events are copied too, since the chain runs through them.
+		e, err := events.Decode(line)
+		batch = append(batch, e)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	err = flush()
+	return stored, err
+}

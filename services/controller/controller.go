@@ -1,0 +1,157 @@
+// Package controller runs the log's only writer. Several may run: one leads, and the others stand by.
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/internal/decide"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/snapshot"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// DefaultHeartbeatTimeout is how long an agent may be silent before it is lost.
+const DefaultHeartbeatTimeout = 15 * time.Second
+
+const (
+	standbyPoll   = 250 * time.Millisecond
+	leaderTimeout = 3 * time.Second
+)
+
+// Config tunes a controller. The zero value works.
+type Config struct {
+	HeartbeatTimeout time.Duration
+	// HeartbeatInterval defaults to a fifth of the timeout.
+	HeartbeatInterval time.Duration
+	// Accounts says that clients reach this account only through imports, as they do a broker's.
+	// Only then can the server vouch for an actor; otherwise events mark it as unverified.
+	Accounts bool
+	// SnapshotEvery is the least number of events between snapshots; the default is 10,000.
+	SnapshotEvery uint64
+	// Leading, if set, is called each time the controller begins to take commands.
+	Leading func()
+	Log     zerolog.Logger
+}
+
+type controller struct {
+	Config
+	id    string
+	nc    *nats.Conn
+	log   *journal.Log
+	chain journal.Chain
+	core  decide.Core
+	// nextSnapshot is the sequence from which one is due.
+	nextSnapshot uint64
+}
+
+// Run leads or stands by until the context ends. It fails only if the log is damaged, or of a later release.
+func Run(ctx context.Context, nc *nats.Conn, config Config) error {
+	config.HeartbeatTimeout = cmp.Or(config.HeartbeatTimeout, DefaultHeartbeatTimeout)
+	config.HeartbeatInterval = cmp.Or(config.HeartbeatInterval, config.HeartbeatTimeout/5)
+	config.SnapshotEvery = cmp.Or(config.SnapshotEvery, 10_000)
+	c := &controller{Config: config, id: newID(), nc: nc, log: journal.Open(nc)}
+	// It answers from before its claim, so that a rival that reads the claim never takes it for dead.
+	pings, err := nc.Subscribe(wire.PingPrefix+c.id, func(msg *nats.Msg) { _ = msg.Respond(nil) })
+	if err != nil {
+		return fmt.Errorf("start the controller: %w", err)
+	}
+	defer func() { _ = pings.Unsubscribe() }()
+	return serve.Persist(ctx, nc, c.Log, func() error {
+		if err := c.load(ctx); err != nil {
+			return err
+		}
+		if err := c.standBy(ctx); err != nil {
+			return err
+		}
+		err := c.claim(ctx)
+		if err != nil && !errors.Is(err, journal.ErrFull) {
+			return err
+		}
+		return c.lead(ctx, err == nil)
+	})
+}
+
+func newID() string { return uuid.Must(uuid.NewV7()).String() }
+
+func (c *controller) load(ctx context.Context) error {
+	if c.core.State != nil {
+		return nil
+	}
+	if err := c.log.Create(ctx, 0); err != nil {
+		return err
+	}
+	start := snapshot.Latest(ctx, c.log)
+	c.chain, c.nextSnapshot = journal.Chain{Read: start.At}, start.At.Seq+c.SnapshotEvery
+	c.core = decide.Core{
+		State: start.State, Memory: decide.NewMemory(start.Commands), NewID: newID,
+		Liveness: decide.NewLiveness(c.HeartbeatInterval, c.HeartbeatTimeout),
+	}
+	return nil
+}
+
+// standBy follows the log until no other controller leads.
+func (c *controller) standBy(ctx context.Context) error {
+	for {
+		if err := c.catchUp(ctx); err != nil {
+			return err
+		}
+		leader := c.core.State.Controller()
+		if leader == "" || leader == c.id {
+			return nil
+		}
+		if !c.answers(ctx, leader) {
+			// Someone else may have taken over while the ping waited.
+			if err := c.catchUp(ctx); err != nil || c.core.State.Controller() == leader {
+				return err
+			}
+		}
+		if !serve.Sleep(ctx, standbyPoll) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *controller) answers(ctx context.Context, id string) bool {
+	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
+	defer cancel()
+	_, err := c.nc.RequestWithContext(ctx, wire.PingPrefix+id, nil)
+	return err == nil
+}
+
+func (c *controller) catchUp(ctx context.Context) error {
+	head, err := c.log.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if head < c.chain.Read.Seq {
+		return journal.Damaged(head+1, "the stream now ends before it, though it once reached %d", c.chain.Read.Seq)
+	}
+	return c.log.Read(ctx, &c.chain, head, func(commit []events.Event) error {
+		return serve.Apply(c.core.State, commit, c.core.Memory.Observe)
+	})
+}
+
+// claim takes over. It also fences off any commit of this controller's own whose outcome is still unknown.
+func (c *controller) claim(ctx context.Context) error {
+	seq := c.chain.Read.Seq + 1
+	commit := []events.Event{{
+		Seq: seq, CommitEnd: seq, ID: newID(), Time: time.Now().UTC().Truncate(time.Microsecond),
+		Origin: events.Origin{Actor: wire.ControllerActor}, Data: &events.LogClaimed{Controller: c.id, Void: c.chain.Torn()},
+	}}
+	head, err := c.log.Append(ctx, c.chain.Read, commit)
+	if err != nil {
+		return err
+	}
+	c.chain = journal.Chain{Read: head}
+	return serve.Apply(c.core.State, commit, nil)
+}

@@ -1,0 +1,62 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/forecast"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/snapshot"
+)
+
+// Errands work on a copy of the state, so that commands need not wait for them.
+
+const concurrentForecasts = 4
+
+// forecast answers a dry run, or plans a rebalance and sends it round again to be carried out.
+func (t *term) forecast(r *commandRequest) {
+	r.errand = false
+	select {
+	case t.forecasts <- struct{}{}:
+	default:
+		r.answer(t, t.core.State.Seq(), serve.Busy("too many dry runs and rebalances are being planned"))
+		return
+	}
+	state, seq := t.core.State.Clone(), t.core.State.Seq()
+	t.errands.Go(func() {
+		defer func() { <-t.forecasts }()
+		if r.command.Options().DryRun {
+			r.reply, r.err = forecast.DryRun(state, r.origin, r.command, time.Now())
+			r.answer(t, seq, nil)
+			return
+		}
+		asked := r.command.(*api.Rebalance)
+		r.plan = forecast.Rebalance(state, asked, time.Now())
+		r.command = &api.Rebalance{Common: asked.Common, Moves: r.plan.Moves}
+		t.enqueue(r)
+	})
+}
+
+// snapshotIfDue takes one snapshot at a time, and fewer as they grow.
+func (t *term) snapshotIfDue(ctx context.Context) {
+	const bytesPerEvent = 40
+	seq := t.core.State.Seq()
+	if seq < t.nextSnapshot {
+		return
+	}
+	select {
+	case size := <-t.snapshotSize:
+		t.nextSnapshot = seq + max(t.SnapshotEvery, uint64(size/bytesPerEvent))
+	default:
+		return
+	}
+	taken := snapshot.Snapshot{At: t.chain.Read, State: t.core.State.Clone(), Commands: t.core.Memory.Commands()}
+	t.errands.Go(func() {
+		size, err := snapshot.Save(ctx, t.log, taken)
+		if err != nil && ctx.Err() == nil {
+			t.Log.Warn().Err(err).Msg("no snapshot was saved; the next start will read more of the log")
+		}
+		t.snapshotSize <- size
+	})
+}

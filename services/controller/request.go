@@ -1,0 +1,199 @@
+package controller
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/decide"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/suggest"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// request is anything that waits for its turn in a batch.
+type request interface {
+	// decide keeps its own outcome. It returns decide.ErrBatchFull to be asked again.
+	decide(*decide.Batch) error
+	// answer is called once. A refusal, if there is one, overrides what was decided.
+	answer(t *term, seq uint64, refusal *api.Error)
+}
+
+// enqueue waits a little for room, so that a burst slows its sender down before it is refused.
+func (t *term) enqueue(r request) {
+	const patience = time.Second
+	if t.over.Err() != nil {
+		r.answer(t, 0, steppingDown())
+		return
+	}
+	select {
+	case t.inbox <- r:
+	case <-t.over.Done():
+		r.answer(t, 0, steppingDown())
+	case <-time.After(patience):
+		r.answer(t, 0, serve.Busy("the controller is overloaded"))
+	}
+}
+
+// actor returns the name in the caller's credentials, as the server tells it across an account's boundary.
+func (t *term) actor(msg micro.Request) (name string, unverified bool) {
+	var caller struct {
+		Kind    string `json:"kind"`
+		NameTag string `json:"name_tag"`
+	}
+	if !t.Accounts || json.Unmarshal([]byte(msg.Headers().Get("Nats-Request-Info")), &caller) != nil || caller.Kind != "Client" || caller.NameTag == "" {
+		return "anonymous", true
+	}
+	return caller.NameTag, false
+}
+
+func status(seq uint64, err error, override *api.Error) api.Status {
+	switch {
+	case override != nil:
+		return api.Status{Seq: seq, Error: override}
+	case err != nil:
+		return api.Status{Seq: seq, Error: api.AsError(err)}
+	}
+	return api.Status{OK: true, Seq: seq}
+}
+
+type commandRequest struct {
+	inbox   string
+	body    []byte
+	origin  events.Origin
+	command api.Command
+	// invalid is set for a command that cannot be decided at all.
+	invalid error
+	// plan is set on a rebalance that has been planned.
+	plan *api.Plan
+
+	reply api.Reply
+	err   error
+	// errand is set when the answer must come from a copy of the state.
+	errand bool
+}
+
+func (t *term) receiveCommand(msg micro.Request) {
+	name := strings.TrimPrefix(msg.Subject(), api.CommandPrefix)
+	r := &commandRequest{inbox: msg.Reply(), body: msg.Data()}
+	r.origin.Actor, r.origin.Unverified = t.actor(msg)
+	if r.command, r.invalid = api.DecodeCommand(name, msg.Data()); r.invalid == nil {
+		r.origin = decide.OriginOf(r.origin.Actor, r.origin.Unverified, r.command)
+	} else if r.origin.Command = name; !slices.Contains(api.CommandNames(), name) {
+		r.origin.Command = "unknown.command"
+	}
+	t.enqueue(r)
+}
+
+func (r *commandRequest) decide(batch *decide.Batch) error {
+	rebalance, _ := r.command.(*api.Rebalance)
+	switch r.errand = false; {
+	case r.invalid != nil:
+		r.err = r.invalid
+	case r.command.Options().DryRun:
+		r.errand = true
+	case rebalance != nil && r.plan == nil && len(rebalance.Moves) == 0:
+		var repeat bool
+		r.reply, repeat, r.err = batch.Recall(r.origin)
+		r.errand = !repeat
+	default:
+		r.reply, r.err = batch.Command(r.origin, r.command)
+	}
+	return r.err
+}
+
+func (r *commandRequest) answer(t *term, seq uint64, refusal *api.Error) {
+	if r.errand && refusal == nil {
+		t.forecast(r)
+		return
+	}
+	if r.reply.Seq != 0 && refusal == nil {
+		seq = r.reply.Seq // A repeat answers with the first one's position.
+	}
+	outcome := status(seq, r.err, refusal)
+	if !outcome.OK {
+		r.reply = api.Reply{}
+		r.recordRefusal(t, outcome)
+	} else if r.plan != nil && r.reply.Plan != nil {
+		r.plan.Moves, r.reply.Plan = r.reply.Plan.Moves, r.plan
+	}
+	r.reply.Status = outcome
+	serve.Respond(t.nc, r.inbox, r.reply)
+}
+
+func (r *commandRequest) recordRefusal(t *term, outcome api.Status) {
+	if outcome.Error.OutcomeUnknown || r.command != nil && r.command.Options().DryRun {
+		return
+	}
+	refusal := api.Refusal{Time: time.Now().UTC(), Seq: outcome.Seq, Origin: r.origin, Error: outcome.Error}
+	// A workload's environment was not meant to be published unless the workload was accepted.
+	if strings.HasPrefix(r.origin.Command, "host.") || strings.HasPrefix(r.origin.Command, "placement.") {
+		refusal.Body = suggest.ClipTo(string(r.body), api.MaxReasonBytes)
+	}
+	serve.Respond(t.nc, api.RefusedPrefix+r.origin.Command, refusal)
+}
+
+type syncRequest struct {
+	inbox, hostname string
+	origin          events.Origin
+	sync            wire.Sync
+	invalid         error
+
+	reply wire.SyncReply
+	err   error
+}
+
+func (t *term) receiveSync(msg micro.Request) {
+	r := &syncRequest{inbox: msg.Reply(), hostname: strings.TrimPrefix(msg.Subject(), wire.SyncPrefix)}
+	r.origin.Actor, r.origin.Unverified = t.actor(msg)
+	// Unknown fields pass, so that agents can be upgraded before the control plane.
+	if err := json.Unmarshal(msg.Data(), &r.sync); err != nil {
+		r.invalid = api.Refuse(api.Invalid, "broken JSON: %v", err)
+	}
+	t.enqueue(r)
+}
+
+func (r *syncRequest) decide(batch *decide.Batch) error {
+	if r.err = r.invalid; r.err == nil {
+		r.reply, r.err = batch.Sync(r.origin, r.hostname, r.sync)
+	}
+	return r.err
+}
+
+func (r *syncRequest) answer(t *term, seq uint64, refusal *api.Error) {
+	if refusal != nil {
+		r.reply = wire.SyncReply{}
+	}
+	r.reply.Status = status(seq, r.err, refusal)
+	serve.Respond(t.nc, r.inbox, r.reply)
+}
+
+type proposalsRequest struct {
+	inbox string
+	wire.Proposals
+	invalid error
+	reply   wire.ProposalsReply
+}
+
+func (t *term) receiveProposals(msg micro.Request) {
+	r := &proposalsRequest{inbox: msg.Reply()}
+	r.invalid = json.Unmarshal(msg.Data(), &r.Proposals)
+	t.enqueue(r)
+}
+
+func (r *proposalsRequest) decide(batch *decide.Batch) error {
+	if r.invalid == nil {
+		r.reply = batch.Propose(r.Proposals.Proposals)
+	}
+	return nil
+}
+
+func (r *proposalsRequest) answer(t *term, seq uint64, refusal *api.Error) {
+	r.reply.Status = status(seq, r.invalid, refusal)
+	serve.Respond(t.nc, r.inbox, r.reply)
+}

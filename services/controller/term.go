@@ -1,0 +1,209 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/decide"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+const (
+	tick      = 100 * time.Millisecond
+	inboxSize = 8192
+	// deafAfter is the longest gap between two contacts with the server that still counts as listening.
+	deafAfter = time.Second
+)
+
+// term is one controller's time as leader.
+type term struct {
+	*controller
+	// claimed is false while the log is too full even for a claim.
+	claimed bool
+	inbox   chan request
+	// carried did not fit in the last commit, and goes first in the next.
+	carried request
+	// over ends with the term.
+	over context.Context
+
+	lastContact time.Time
+	reconnects  uint64
+
+	errands      sync.WaitGroup
+	forecasts    chan struct{}
+	snapshotSize chan int
+}
+
+// lead takes requests until the context ends, or until it is no longer sure that its state is the log's head.
+func (c *controller) lead(ctx context.Context, claimed bool) error {
+	ctx, end := context.WithCancel(ctx)
+	t := &term{
+		controller: c, claimed: claimed, inbox: make(chan request, inboxSize), over: ctx,
+		forecasts: make(chan struct{}, concurrentForecasts), snapshotSize: make(chan int, 1),
+	}
+	t.snapshotSize <- 0
+	defer t.close(end)
+	// One subscription for all commands keeps those of one client in order.
+	stop, err := serve.Start(c.nc, "controller", "Decides commands and writes the log",
+		serve.Endpoint{Name: "commands", Subject: api.CommandPrefix + ">", Handle: t.receiveCommand},
+		serve.Endpoint{Name: "agents", Subject: wire.SyncPrefix + ">", Handle: t.receiveSync},
+		serve.Endpoint{Name: "proposals", Subject: wire.Propose, Handle: t.receiveProposals},
+	)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if c.Leading != nil {
+		c.Leading()
+	}
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			err = t.tick(ctx)
+		case first := <-t.inbox:
+			for err = t.round(ctx, first); err == nil && t.carried != nil; {
+				err = t.round(ctx, t.carried)
+			}
+		}
+	}
+	return fmt.Errorf("step down: %w", err)
+}
+
+func (t *term) close(end func()) {
+	end()
+	t.errands.Wait()
+	if t.carried != nil {
+		t.carried.answer(t, t.core.State.Seq(), steppingDown())
+	}
+	for len(t.inbox) > 0 {
+		(<-t.inbox).answer(t, t.core.State.Seq(), steppingDown())
+	}
+}
+
+func steppingDown() *api.Error { return serve.Busy("the controller is stepping down") }
+
+// round decides the requests that are waiting, commits what they wrote, and only then answers them.
+func (t *term) round(ctx context.Context, first request) error {
+	batch := t.core.Begin(time.Now())
+	var taken []request
+	t.carried = nil
+	for next := first; ; next = <-t.inbox {
+		if errors.Is(next.decide(batch), decide.ErrBatchFull) {
+			t.carried = next
+			break
+		}
+		if taken = append(taken, next); len(t.inbox) == 0 || batch.Full() || len(taken) == api.MaxCommitEvents {
+			break
+		}
+	}
+	refusal, err := t.settle(ctx, batch)
+	for _, r := range taken {
+		r.answer(t, t.core.State.Seq(), refusal)
+	}
+	return err
+}
+
+// settle commits a batch or, if it is empty, makes sure that it was decided at the log's head.
+// A refusal is for the batch's requests; an error ends the term.
+func (t *term) settle(ctx context.Context, batch *decide.Batch) (*api.Error, error) {
+	commit := batch.Events()
+	if len(commit) == 0 {
+		batch.Commit()
+		return t.confirm(ctx)
+	}
+	head, err := t.chain.Read, journal.ErrFull
+	if t.claimed {
+		// A shutdown lets the commit in flight finish, so that its outcome is known.
+		head, err = t.log.Append(context.WithoutCancel(ctx), head, commit)
+	}
+	if err != nil {
+		batch.Abort()
+		return failed(err)
+	}
+	batch.Commit()
+	t.chain.Read = head
+	t.nudge(commit)
+	t.snapshotIfDue(ctx)
+	return nil, nil
+}
+
+func failed(err error) (*api.Error, error) {
+	switch {
+	case errors.Is(err, journal.ErrFull):
+		return api.Refuse(api.Unavailable, "the log is full, so nothing can be written").WithHint("restart muster with a larger --max-log-size"), nil
+	case errors.Is(err, journal.ErrFenced):
+		return steppingDown(), err
+	}
+	unknown := serve.Busy("the commit was not acknowledged, so the command may or may not be in the log").WithHint("send it again with the same id")
+	unknown.OutcomeUnknown = true
+	return unknown, err
+}
+
+func (t *term) confirm(ctx context.Context) (*api.Error, error) {
+	switch head, err := t.log.Head(ctx); {
+	case err != nil:
+		return serve.Busy("the log is out of reach: %v", err), nil
+	case head != t.chain.Read.Seq:
+		return steppingDown(), journal.ErrFenced
+	}
+	return nil, nil
+}
+
+// tick counts the time that agents were listened for, and writes what time has brought about.
+func (t *term) tick(ctx context.Context) error {
+	unreachable, err := t.confirm(ctx)
+	if unreachable != nil {
+		return err
+	}
+	gap, reconnects := time.Since(t.lastContact), t.nc.Stats().Reconnects
+	switch {
+	case gap > deafAfter || reconnects != t.reconnects:
+		t.core.Liveness.Reset()
+	case len(t.inbox) < api.MaxCommitEvents: // Behind a backlog, heartbeats go unread.
+		t.core.Liveness.Listened(gap)
+	}
+	t.lastContact, t.reconnects = time.Now(), reconnects
+	if !t.claimed {
+		err := t.claim(ctx)
+		if t.claimed = err == nil; errors.Is(err, journal.ErrFull) {
+			return nil
+		}
+		return err
+	}
+	batch := t.core.Begin(time.Now())
+	if batch.Housekeep(); len(batch.Events()) == 0 {
+		batch.Abort()
+		return nil
+	}
+	_, err = t.settle(ctx, batch)
+	return err
+}
+
+// nudge tells agents that their work has changed. One that misses it learns at its next heartbeat.
+func (t *term) nudge(commit []events.Event) {
+	nudged := map[string]bool{}
+	for _, e := range commit {
+		switch e.Data.(type) {
+		case *events.PlacementAssigned, *events.PlacementStopping, *events.HostReserved, *events.HostReleased, *events.HostRemoved:
+			host, known := t.core.State.Host(e.Data.About().Host)
+			if !known || host.Agentless || nudged[host.Name] {
+				continue
+			}
+			nudged[host.Name] = true
+			for _, name := range append([]string{host.Name}, host.Aliases...) {
+				_ = t.nc.Publish(wire.NudgePrefix+name, nil)
+			}
+		}
+	}
+}

@@ -1,0 +1,56 @@
+// Package folder guards a data folder: one process at a time, and no file half written.
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// Lock makes the folder if need be, and holds it until unlock is called or the process ends.
+func Lock(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	switch held, err := lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("data folder: %w", err)
+	case !held:
+		return nil, fmt.Errorf("another muster holds the data folder %s; stop it, or give another with --data", dir)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// WriteFile replaces a file, whole and durably, with one that only its owner can read.
+func WriteFile(path string, content []byte) error {
+	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return Rename(draft.Name(), path)
+}
+
+// Rename is os.Rename, made to survive a power cut.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(to))
+}
+
+// Sync makes a folder's entries survive a power cut.
+func Sync(dir string) error {
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Sync(), handle.Close())
+}

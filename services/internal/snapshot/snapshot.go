@@ -1,0 +1,145 @@
+// Package snapshot keeps copies of the state in JetStream's object store. They are
+// caches: one that is missing, damaged or of another release only costs time.
+package snapshot
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/decide"
+	"github.com/muster-fleet/muster/services/internal/journal"
+)
+
+// Bucket holds at most Kept snapshots.
+const (
+	Bucket = "MUSTER_SNAPSHOTS"
+	Kept   = 8
+)
+
+const transferTimeout = 20 * time.Second
+
+// Snapshot is the state at the end of a commit.
+type Snapshot struct {
+	At       journal.Position     `json:"at"`
+	State    *projections.State   `json:"state"`
+	Commands []*decide.Remembered `json:"commands"`
+}
+
+// entry is a snapshot as the store lists it.
+type entry struct {
+	name string
+	seq  uint64
+	time time.Time
+}
+
+// Save stores a snapshot, drops one if there are too many, and returns its size in bytes.
+func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) (int, error) {
+	var packed bytes.Buffer
+	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	if err := errors.Join(json.NewEncoder(zip).Encode(snapshot), zip.Close()); err != nil {
+		return 0, err
+	}
+	size := packed.Len()
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	store, err := log.JetStream().ObjectStore(ctx, Bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		store, err = log.JetStream().CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: Bucket, Description: "Disposable copies of the state"})
+	}
+	if err != nil {
+		return 0, err
+	}
+	meta := jetstream.ObjectMeta{
+		Name:     fmt.Sprintf("%020d", snapshot.At.Seq),
+		Metadata: map[string]string{"time": snapshot.State.Time().Format(time.RFC3339Nano)},
+	}
+	if _, err := store.Put(ctx, meta, &packed); err != nil {
+		return 0, err
+	}
+	return size, thin(ctx, store)
+}
+
+// thin drops the snapshots whose loss leaves the smallest gaps, so that those kept cover all of history.
+func thin(ctx context.Context, store jetstream.ObjectStore) error {
+	entries := list(ctx, store)
+	for len(entries) > Kept {
+		gap := func(i int) uint64 {
+			if i == 0 {
+				return entries[1].seq
+			}
+			return entries[i+1].seq - entries[i-1].seq
+		}
+		drop := 0
+		for i := range len(entries) - 1 {
+			if gap(i) < gap(drop) {
+				drop = i
+			}
+		}
+		if err := store.Delete(ctx, entries[drop].name); err != nil {
+			return err
+		}
+		entries = slices.Delete(entries, drop, drop+1)
+	}
+	return nil
+}
+
+func list(ctx context.Context, store jetstream.ObjectStore) []entry {
+	objects, _ := store.List(ctx)
+	var entries []entry
+	for _, object := range objects {
+		seq, badSeq := strconv.ParseUint(object.Name, 10, 64)
+		at, badTime := time.Parse(time.RFC3339Nano, object.Metadata["time"])
+		if badSeq == nil && badTime == nil {
+			entries = append(entries, entry{object.Name, seq, at})
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.seq, b.seq) })
+	return entries
+}
+
+// Latest returns the newest sound snapshot, or else the state before the first event.
+func Latest(ctx context.Context, log *journal.Log) Snapshot {
+	return Before(ctx, log, func(uint64, time.Time) bool { return true })
+}
+
+// Before is like Latest, among the snapshots whose sequence and time early accepts.
+func Before(ctx context.Context, log *journal.Log, early func(seq uint64, at time.Time) bool) Snapshot {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	if store, err := log.JetStream().ObjectStore(ctx, Bucket); err == nil {
+		for _, e := range slices.Backward(list(ctx, store)) {
+			if !early(e.seq, e.time) {
+				continue
+			}
+			if snapshot, ok := load(ctx, log, store, e); ok {
+				return snapshot
+			}
+		}
+	}
+	return Snapshot{State: projections.New()}
+}
+
+// load also checks that the snapshot was taken of this very log. The store checks its bytes.
+func load(ctx context.Context, log *journal.Log, store jetstream.ObjectStore, e entry) (snapshot Snapshot, ok bool) {
+	packed, err := store.GetBytes(ctx, e.name)
+	if err != nil {
+		return snapshot, false
+	}
+	zip, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil || json.NewDecoder(zip).Decode(&snapshot) != nil || snapshot.State == nil || snapshot.State.Seq() != e.seq {
+		return snapshot, false
+	}
+	at, err := log.PositionOf(ctx, e.seq)
+	return snapshot, err == nil && at == snapshot.At
+}

@@ -1,0 +1,134 @@
+// Package scheduler runs the service that consumes events and proposes placements.
+// The controller rechecks every proposal, so a scheduler that lags, or a second one, does no harm.
+package scheduler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/plan"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/snapshot"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+const (
+	proposalTimeout = 10 * time.Second
+	// setback is the pause after proposals that came to nothing.
+	setback = 200 * time.Millisecond
+)
+
+// Config tunes a scheduler. The zero value works.
+type Config struct {
+	Log zerolog.Logger
+}
+
+type scheduler struct {
+	Config
+	nc      *nats.Conn
+	state   *projections.State
+	planner *plan.Planner
+	commits chan []events.Event
+}
+
+// Run schedules until the context ends. It fails only if the log is damaged, or of a later release.
+func Run(ctx context.Context, nc *nats.Conn, config Config) error {
+	stop, err := serve.Start(nc, "scheduler", "Consumes events and proposes placements")
+	if err != nil {
+		return err
+	}
+	defer stop()
+	log := journal.Open(nc)
+	return serve.Persist(ctx, nc, config.Log, func() error {
+		head, err := log.Head(ctx)
+		if err != nil {
+			return err
+		}
+		start := snapshot.Latest(ctx, log)
+		chain := journal.Chain{Read: start.At}
+		if err := log.Read(ctx, &chain, head, func(commit []events.Event) error { return serve.Apply(start.State, commit, nil) }); err != nil {
+			return err
+		}
+		s := &scheduler{Config: config, nc: nc, state: start.State, planner: plan.New(start.State), commits: make(chan []events.Event, 256)}
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return s.schedule(ctx) })
+		group.Go(func() error {
+			return log.Read(ctx, &chain, journal.Forever, func(commit []events.Event) error {
+				select {
+				case s.commits <- commit:
+				case <-ctx.Done():
+				}
+				return ctx.Err()
+			})
+		})
+		return group.Wait()
+	})
+}
+
+func (s *scheduler) schedule(ctx context.Context) error {
+	for {
+		// With nothing to propose, only a new event can change that.
+		before := s.state.Seq()
+		seen := before + 1
+		if proposals := s.planner.Plan(); len(proposals) > 0 {
+			reply, err := s.propose(ctx, proposals)
+			if err != nil {
+				s.Log.Debug().Err(err).Msg("proposals were not heard")
+			}
+			if seen = reply.Seq; (err != nil || seen <= before) && !serve.Sleep(ctx, setback) {
+				return ctx.Err()
+			}
+		}
+		// Planning again before its own successes are in view would propose them twice.
+		if err := s.catchUp(ctx, seen); err != nil {
+			return err
+		}
+	}
+}
+
+// catchUp applies commits through seq, and any that are waiting.
+func (s *scheduler) catchUp(ctx context.Context, seq uint64) error {
+	for waiting := len(s.commits); s.state.Seq() < seq || waiting > 0; waiting-- {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case commit := <-s.commits:
+			if err := serve.Apply(s.state, commit, s.planner.Observe); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *scheduler) propose(ctx context.Context, proposals []wire.Proposal) (reply wire.ProposalsReply, err error) {
+	body, err := json.Marshal(wire.Proposals{Proposals: proposals})
+	if err != nil {
+		return reply, err
+	}
+	if int64(len(body)) > s.nc.MaxPayload() && len(proposals) > 1 {
+		return s.propose(ctx, proposals[:len(proposals)/2])
+	}
+	ctx, cancel := context.WithTimeout(ctx, proposalTimeout)
+	defer cancel()
+	msg, err := s.nc.RequestWithContext(ctx, wire.Propose, body)
+	if err != nil {
+		return reply, fmt.Errorf("propose: %w", err)
+	}
+	if err := json.Unmarshal(msg.Data, &reply); err != nil {
+		return reply, fmt.Errorf("read the controller's reply: %w", err)
+	}
+	if reply.Error != nil {
+		return reply, reply.Error
+	}
+	return reply, nil
+}
