@@ -75,10 +75,8 @@ func (s *State) Time() time.Time { return s.head.Time }
 // Controller names the controller that made the last claim.
 func (s *State) Controller() string { return s.head.Controller }
 
-// Void reports whether the event at seq belongs to a torn commit that a claim has voided.
-func (s *State) Void(seq uint64) bool {
-	return slices.ContainsFunc(s.head.Voids, func(r events.Range) bool { return r.Contains(seq) })
-}
+// Voids returns the torn commits that claims have voided.
+func (s *State) Voids() []events.Range { return s.head.Voids }
 
 // Agents counts the agents.
 func (s *State) Agents() AgentCount { return s.agents }

@@ -15,7 +15,7 @@ const (
 	QueryHolds      = "holds"      // Query → Page[Hold]
 	QueryProgress   = "progress"   // Query → Progress
 	QueryEvents     = "events"     // EventQuery → EventPage
-	QueryRefusals   = "refusals"   // EventQuery → Page[Refusal]
+	QueryRefusals   = "refusals"   // EventQuery → EventPage, of Refusal
 	QueryWhy        = "why"        // WhyQuery → Why
 	QueryDiff       = "diff"       // DiffQuery → Page[Difference]
 	QueryDigest     = "digest"     // nothing → Digest

@@ -90,6 +90,17 @@ type Status struct {
 	Error *Error `json:"error,omitempty"`
 }
 
+// Err returns the refusal, or nil.
+func (s Status) Err() error {
+	switch {
+	case s.Error != nil:
+		return s.Error
+	case !s.OK:
+		return Refuse(Unavailable, "the answer is not muster's")
+	}
+	return nil
+}
+
 // Reply answers a command.
 type Reply struct {
 	Status

@@ -22,6 +22,10 @@ func Damaged(seq uint64, format string, args ...any) error {
 	return damage.WithHint("the events before it are sound; restore an export into a new data folder")
 }
 
+func brokenLink(seq uint64) error {
+	return Damaged(max(seq, 1), "its hash is not the one that event %d recorded", seq+1)
+}
+
 // IsDamage reports whether err tells of a damaged log.
 func IsDamage(err error) bool {
 	refusal, ok := errors.AsType[*api.Error](err)
@@ -45,7 +49,7 @@ func (c *Chain) Add(stored []byte) ([]events.Event, error) {
 	case e.Seq != next:
 		return nil, Damaged(next, "it is missing, and event %d stands in its place", e.Seq)
 	case e.PrevHash != c.Read.Hash:
-		return nil, Damaged(max(c.Read.Seq, 1), "its hash is not the one that event %d recorded", next)
+		return nil, brokenLink(c.Read.Seq)
 	case e.CommitEnd < e.Seq || e.CommitEnd-e.Seq >= api.MaxCommitEvents:
 		return nil, Damaged(next, "its commit cannot end at %d", e.CommitEnd)
 	}

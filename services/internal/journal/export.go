@@ -31,7 +31,7 @@ func ReadExport(ctx context.Context, export io.Reader, chain *Chain, visit func(
 			err = visit(stored, commit)
 		}
 		if err != nil {
-			return ignoreStop(err)
+			return IgnoreStop(err)
 		}
 	}
 	switch err := errors.Join(lines.Err(), ctx.Err()); {

@@ -58,13 +58,14 @@ func (l *Log) ReadStored(ctx context.Context, after, until uint64, visit func(st
 			err = visit(msg.Data(), meta.NumPending == 0)
 		}
 		if err != nil {
-			return ignoreStop(err)
+			return IgnoreStop(err)
 		}
 	}
 	return nil
 }
 
-func ignoreStop(err error) error {
+// IgnoreStop turns Stop into no error.
+func IgnoreStop(err error) error {
 	if errors.Is(err, Stop) {
 		return nil
 	}
@@ -114,17 +115,21 @@ func decodeAt(seq uint64, stored []byte) (events.Event, error) {
 
 // Scan passes on the stored events, void ones too, that lie after one sequence, through until, and match one of the subjects.
 func (l *Log) Scan(ctx context.Context, after, until uint64, subjects []string, visit func(events.Event) error) error {
-	if len(subjects) == 0 {
-		return l.ReadStored(ctx, after, until, func(stored []byte, _ bool) error {
-			after++
-			e, err := decodeAt(after, stored)
-			if err != nil {
-				return err
-			}
-			return visit(e)
-		})
+	if len(subjects) > 0 {
+		return l.scanFiltered(ctx, after, until, subjects, visit)
 	}
-	return l.scanFiltered(ctx, after, until, subjects, visit)
+	hash := ""
+	return l.ReadStored(ctx, after, until, func(stored []byte, _ bool) error {
+		e, err := decodeAt(after+1, stored)
+		if err != nil {
+			return err
+		}
+		if hash != "" && e.PrevHash != hash {
+			return brokenLink(after)
+		}
+		after, hash = e.Seq, events.Hash(stored)
+		return visit(e)
+	})
 }
 
 // scanFiltered cannot see a gap in the sequences, so it checks that it got as many messages as the stream's index holds.
@@ -178,7 +183,7 @@ func (l *Log) Drain(ctx context.Context, stream string, after uint64, subjects [
 			err = visit(meta.Sequence.Stream, msg.Data())
 		}
 		if err != nil {
-			return ignoreStop(err)
+			return IgnoreStop(err)
 		}
 	}
 	return nil

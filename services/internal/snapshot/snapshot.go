@@ -130,6 +130,20 @@ func Before(ctx context.Context, log *journal.Log, early func(seq uint64, at tim
 	return Snapshot{State: projections.New()}
 }
 
+// Seek returns a sequence through which every event is older than t.
+func Seek(ctx context.Context, log *journal.Log, t time.Time) uint64 {
+	store, err := log.JetStream().ObjectStore(ctx, Bucket)
+	if err != nil {
+		return 0
+	}
+	for _, e := range slices.Backward(list(ctx, store)) {
+		if e.time.Before(t) {
+			return e.seq
+		}
+	}
+	return 0
+}
+
 // load also checks that the snapshot was taken of this very log. The store checks its bytes.
 func load(ctx context.Context, log *journal.Log, store jetstream.ObjectStore, e entry) (snapshot Snapshot, ok bool) {
 	packed, err := store.GetBytes(ctx, e.name)

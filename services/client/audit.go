@@ -1,0 +1,178 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/serve"
+)
+
+// AuditOptions tunes Audit. The zero value works.
+type AuditOptions struct {
+	// Follow goes on with new events, through restarts of the control plane, until the context ends.
+	Follow bool
+}
+
+var auditorName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// Audit passes on every committed event, in order, from where the auditor of that name last stopped, and checks
+// the chain as it goes. Its place is the durable consumer audit-NAME. An event counts as seen once visit returns nil,
+// so after a crash the last few may come again; none is ever skipped. Run one reader for each name.
+func (c *Client) Audit(ctx context.Context, name string, options AuditOptions, visit func(events.Event) error) error {
+	if !auditorName.MatchString(name) {
+		return api.Refuse(api.Invalid, "%q cannot name an auditor", name).WithHint("use up to 64 letters, digits, - and _")
+	}
+	if err := c.needServer(); err != nil {
+		return err
+	}
+	a := &auditor{AuditOptions: options, nc: c.nc, log: journal.Open(c.nc), durable: "audit-" + name, visit: visit}
+	// Acknowledgements are sent without waiting; this gets the last ones out.
+	defer func() { _ = c.nc.FlushTimeout(time.Second) }()
+	for {
+		err := a.read(ctx)
+		if failure, ok := errors.AsType[visitError](err); ok {
+			return failure.error
+		}
+		again := errors.Is(err, errRewind) || options.Follow && a.begun && !journal.IsDamage(err) && !c.nc.IsClosed()
+		if !again || !serve.Sleep(ctx, pause) {
+			return errors.Join(ctx.Err(), ignoreIf(ctx.Err() != nil, err))
+		}
+	}
+}
+
+func ignoreIf(condition bool, err error) error {
+	if condition {
+		return nil
+	}
+	return err
+}
+
+type visitError struct{ error }
+
+// errRewind asks for the consumer to be set back to the first event not yet seen.
+var errRewind = errors.New("the consumer is out of step")
+
+type auditor struct {
+	AuditOptions
+	nc      *nats.Conn
+	log     *journal.Log
+	durable string
+	visit   func(events.Event) error
+	// seen is the last event passed on; begun is set once that is known.
+	seen  journal.Position
+	begun bool
+}
+
+func (a *auditor) open(ctx context.Context) (jetstream.Consumer, error) {
+	js := a.log.JetStream()
+	ctx, cancel := context.WithTimeout(ctx, firstTimeout)
+	defer cancel()
+	consumer, err := js.Consumer(ctx, events.Stream, a.durable)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		consumer, err = js.CreateConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
+			Durable: a.durable, AckPolicy: jetstream.AckAllPolicy, MaxAckPending: 4 * api.MaxCommitEvents,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open consumer %s: %w", a.durable, err)
+	}
+	info := consumer.CachedInfo()
+	if !a.begun {
+		if a.seen, err = a.log.PositionOf(ctx, info.AckFloor.Stream); err != nil {
+			return nil, err
+		}
+		a.begun = true
+	}
+	// What was delivered and never acknowledged would otherwise come again only later, out of order.
+	if info.Delivered.Stream != a.seen.Seq {
+		if _, err := js.ResetConsumerToSequence(ctx, events.Stream, a.durable, a.seen.Seq+1); err != nil {
+			return nil, fmt.Errorf("rewind consumer %s: %w", a.durable, err)
+		}
+	}
+	return consumer, nil
+}
+
+func (a *auditor) read(ctx context.Context) error {
+	consumer, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	head, err := a.log.Head(ctx)
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+	chain, reconnects := journal.Chain{Read: a.seen}, a.nc.Stats().Reconnects
+	for a.Follow || chain.Read.Seq < head {
+		msg, err := messages.Next(jetstream.NextMaxWait(time.Second))
+		if errors.Is(err, nats.ErrTimeout) {
+			err = a.checkQuiet(ctx, &chain, reconnects)
+		} else if err == nil {
+			err = a.take(ctx, &chain, msg)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkQuiet makes sure that no message comes because there is none.
+func (a *auditor) checkQuiet(ctx context.Context, chain *journal.Chain, reconnects uint64) error {
+	switch head, err := a.log.Head(ctx); {
+	case err != nil:
+		return err
+	case head < chain.Read.Seq:
+		return journal.Damaged(head+1, "the log ends before it, though this auditor has seen %d", chain.Read.Seq)
+	case head > chain.Read.Seq:
+		return a.outOfStep(ctx, chain)
+	case a.nc.Stats().Reconnects != reconnects:
+		return errRewind
+	}
+	return nil
+}
+
+// outOfStep tells a message that was lost on the way from one that the stream no longer has.
+func (a *auditor) outOfStep(ctx context.Context, chain *journal.Chain) error {
+	if _, err := a.log.Get(ctx, chain.Read.Seq+1); err != nil {
+		return err
+	}
+	return errRewind
+}
+
+func (a *auditor) take(ctx context.Context, chain *journal.Chain, msg jetstream.Msg) error {
+	meta, err := msg.Metadata()
+	switch {
+	case err != nil:
+		return err
+	case meta.Sequence.Stream <= chain.Read.Seq:
+		return nil // Delivered again, because its commit took long to complete.
+	case meta.Sequence.Stream > chain.Read.Seq+1:
+		return a.outOfStep(ctx, chain)
+	}
+	commit, err := chain.Add(msg.Data())
+	if err != nil || commit == nil {
+		return err
+	}
+	for _, e := range commit {
+		if err := a.visit(e); err != nil {
+			return visitError{err}
+		}
+	}
+	a.seen = chain.Read
+	return msg.Ack()
+}

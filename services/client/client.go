@@ -1,0 +1,133 @@
+// Package client is the Go client of muster: it sends commands, asks queries, and replays, audits and verifies the log.
+// A refusal comes back as an *api.Error.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/history"
+	"github.com/muster-fleet/muster/services/internal/serve"
+)
+
+const (
+	// firstTimeout is short, in case a dying leader took the request. Later tries allow for a long plan or replay.
+	firstTimeout = 5 * time.Second
+	laterTimeout = 30 * time.Second
+	// patience is how long a request is tried again, which covers a failover.
+	patience = 12 * time.Second
+	pause    = 100 * time.Millisecond
+)
+
+// Client talks to one fleet, or reads one export. It is safe for concurrent use.
+type Client struct {
+	nc     *nats.Conn
+	export *history.History
+}
+
+// New returns a client that uses the caller's connection.
+func New(nc *nats.Conn) *Client { return &Client{nc: nc} }
+
+// Open reads a whole export into memory, checks it, and returns a client that answers queries from it with no server.
+func Open(ctx context.Context, export io.Reader) (*Client, error) {
+	source, err := history.Load(ctx, export)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{export: history.New(source)}, nil
+}
+
+func (c *Client) needServer() error {
+	if c.nc == nil {
+		return api.Refuse(api.Invalid, "that needs a running muster, not an export").WithHint("leave out the file")
+	}
+	return nil
+}
+
+// Send returns once the command is in the log, or was refused. It tries again through a failover,
+// under the command's ID or one that it makes up, so the command is carried out at most once.
+// If the error's OutcomeUnknown is set, the command may have been.
+func (c *Client) Send(ctx context.Context, command api.Command) (api.Reply, error) {
+	if err := errors.Join(c.needServer(), command.Validate()); err != nil {
+		return api.Reply{}, err
+	}
+	if options := command.Options(); options.ID == "" && !options.DryRun {
+		options.ID = uuid.NewString()
+		defer func() { options.ID = "" }()
+	}
+	return request[api.Reply](ctx, c, api.CommandPrefix+command.CommandName(), command, !command.Options().DryRun)
+}
+
+// answer is any reply or answer of package api.
+type answer interface{ Err() error }
+
+func request[A answer](ctx context.Context, c *Client, subject string, question any, writes bool) (A, error) {
+	body, err := json.Marshal(question)
+	if err == nil && len(body) > api.MaxMessageBytes {
+		err = api.Decode(body, nil)
+	}
+	if err != nil {
+		return *new(A), err
+	}
+	unknown, giveUp := false, time.Now().Add(patience)
+	for timeout := firstTimeout; ; {
+		result, err := try[A](ctx, c, subject, body, timeout)
+		if err == nil {
+			return result, nil
+		}
+		refusal := api.AsError(err)
+		if errors.Is(err, errNoAnswer) {
+			timeout = laterTimeout
+		}
+		unknown = unknown || writes && (refusal.OutcomeUnknown || errors.Is(err, errNoAnswer))
+		if !refusal.Retry || time.Now().After(giveUp) || !serve.Sleep(ctx, pause) {
+			failure := *refusal
+			failure.OutcomeUnknown = unknown && failure.Code == api.Unavailable
+			return result, &failure
+		}
+	}
+}
+
+var errNoAnswer = serve.Busy("no answer came in time")
+
+func try[A answer](ctx context.Context, c *Client, subject string, body []byte, timeout time.Duration) (result A, err error) {
+	encoded, err := c.exchange(ctx, subject, body, timeout)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return result, serve.Busy("the NATS server is up, but no muster service answers on it").WithHint("start one with muster up")
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
+		return result, errNoAnswer
+	case err != nil:
+		return result, err
+	}
+	if err := json.Unmarshal(encoded, &result); err != nil {
+		return result, fmt.Errorf("read the answer on %s: %w", subject, err)
+	}
+	return result, result.Err()
+}
+
+func (c *Client) exchange(ctx context.Context, subject string, body []byte, timeout time.Duration) ([]byte, error) {
+	if c.export != nil {
+		result, err := c.export.Answer(ctx, strings.TrimPrefix(subject, api.QueryPrefix), body, time.Now())
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	msg, err := c.nc.RequestWithContext(ctx, subject, body)
+	if err != nil {
+		return nil, err
+	}
+	return msg.Data, nil
+}

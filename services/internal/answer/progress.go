@@ -1,0 +1,95 @@
+package answer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/lookup"
+	"github.com/muster-fleet/muster/services/internal/plan"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+const listedStuck = 100
+
+// Progress says what the scheduler and the agents can still do. It runs the
+// scheduler's core on the state, which it changes for a while and then restores.
+func Progress(state *projections.State, q api.Query) (api.Progress, error) {
+	var progress api.Progress
+	survey := plan.Look(state)
+	if len(survey.Proposals) > 0 {
+		progress.Busy = "the scheduler has work to do for " + survey.Proposals[0].Workload
+	}
+	for host := range state.Hosts() {
+		countWork(state, host, &progress)
+	}
+	named := map[string]bool{}
+	if len(q.Names) > 0 {
+		hosts, err := chooseHosts(state, q, lookup.Name)
+		if err != nil {
+			return progress, err
+		}
+		for _, host := range hosts {
+			named[host.Name] = true
+			progress.Hosts = append(progress.Hosts, hostProgress(state, host))
+			progress.Stuck = append(progress.Stuck, plan.Unconfirmed(state, host)...)
+		}
+	}
+	for _, first := range []bool{true, false} {
+		for _, blocked := range survey.Blocked {
+			// A replica that waits its turn is stuck only once nothing else is going on.
+			if named[blocked.Host] == first && (!blocked.Waits || progress.Busy == "") && !slices.Contains(progress.Stuck, blocked.Problem) {
+				progress.Stuck = append(progress.Stuck, blocked.Problem)
+			}
+			if len(progress.Stuck) >= listedStuck {
+				progress.Stuck = progress.Stuck[:listedStuck]
+				return progress, nil
+			}
+		}
+	}
+	return progress, nil
+}
+
+func countWork(state *projections.State, host *projections.Host, progress *api.Progress) {
+	busy := func(format string, args ...any) {
+		if progress.Busy == "" && host.Agent.Liveness == projections.AgentUp {
+			progress.Busy = fmt.Sprintf(format, args...)
+		}
+	}
+	if host.Reserved() && !host.Serving() {
+		busy("the agent of %s is taking up %s", host.Name, host.Node.ID)
+	}
+	for _, p := range state.PlacementsOn(host.Node.ID) {
+		switch {
+		case p.State == projections.Assigned:
+			busy("%s is starting on %s", p.Name(), host.Name)
+		case p.State == projections.Stopping:
+			busy("%s is stopping on %s", p.Name(), host.Name)
+		case p.State == projections.Running && !p.Ready() && p.Health == "":
+			busy("%s has yet to pass its check on %s", p.Name(), host.Name)
+		}
+		if p.Queued != nil {
+			progress.Queued++
+		}
+		if old, overlaps := state.Placement(p.Replaces); overlaps && p.State != projections.Stopping && !rules.HostOf(state, old).Lost() {
+			progress.Moving++
+		}
+	}
+}
+
+func hostProgress(state *projections.State, host *projections.Host) api.HostProgress {
+	progress := api.HostProgress{Name: host.Name, Draining: host.Draining()}
+	for _, hold := range host.Holds {
+		if hold.Kind == events.Decommission && hold.OverdueSeq == 0 && hold.Deadline.After(progress.Deadline) {
+			progress.Deadline = hold.Deadline
+		}
+	}
+	for _, p := range state.PlacementsOn(host.Node.ID) {
+		if progress.Placements++; rules.OfGlobal(state, p) {
+			progress.Globals++
+		}
+	}
+	return progress
+}

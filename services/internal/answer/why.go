@@ -1,0 +1,160 @@
+package answer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/lookup"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+// Leads is what a state knows of why something is as it is: a verdict, and where in the log to read the rest.
+type Leads struct {
+	Verdict string
+	// Seqs are events to show, with their causes. A 0 stands for none.
+	Seqs []uint64
+	// Placements are those whose own events, and those of the placement that each replaced, belong in the story.
+	Placements []*projections.Placement
+	// Latest asks for the newest event about Host among each of these sets of types.
+	Host   string
+	Latest [][]events.Type
+}
+
+// Why finds the leads for a replica, a host or a workload.
+func Why(state *projections.State, name string) (Leads, error) {
+	if strings.Contains(name, "/") {
+		workload, index, err := events.ParseReplica(name)
+		if err != nil {
+			return Leads{}, api.Refuse(api.Invalid, "name: %v", err).WithHint("ask about a replica such as web/2, a workload or a host")
+		}
+		return whyReplica(state, workload, index)
+	}
+	host, noHost := lookup.Name(state, name)
+	if noHost == nil {
+		return whyHost(state, host), nil
+	}
+	w, noWorkload := lookup.Workload(state, name)
+	if noWorkload == nil {
+		view := viewWorkload(state, w)
+		verdict := fmt.Sprintf("%s has %d of %d replicas running, at revision %d", name, view.Running, view.Replicas, w.Revision)
+		return Leads{Verdict: verdict + stuck(w), Seqs: []uint64{w.Born, w.Seq, pendingSeq(w)}}, nil
+	}
+	if strings.HasPrefix(api.AsError(noWorkload).Hint, "did you mean") {
+		return Leads{}, noWorkload
+	}
+	return Leads{}, noHost
+}
+
+func stuck(w *projections.Workload) string {
+	if w.Pending == "" {
+		return ""
+	}
+	return "; " + w.Pending
+}
+
+func pendingSeq(w *projections.Workload) uint64 {
+	if w.Pending == "" {
+		return 0
+	}
+	return w.PendingSeq
+}
+
+func whyReplica(state *projections.State, workload string, index int) (Leads, error) {
+	name := events.ReplicaName(workload, index)
+	if live := state.Replica(workload, index); len(live) > 0 {
+		return whyPlaced(state, name, live), nil
+	}
+	var leads Leads
+	for _, p := range slices.Backward(state.Ended()) {
+		if p.Name() == name {
+			leads = Leads{Verdict: fmt.Sprintf("%s ended on %s (%s)", name, p.Node.Host(), p.Outcome), Placements: []*projections.Placement{p}}
+			break
+		}
+	}
+	w, err := lookup.Workload(state, workload)
+	ending, _ := state.Ending(workload, index)
+	switch {
+	case err == nil && ending.Final:
+		leads.Verdict, leads.Seqs = cmp.Or(leads.Verdict, fmt.Sprintf("%s ended (%s)", name, ending.Outcome))+", and a task never runs again", []uint64{ending.Seq}
+	case err == nil && (index < viewWorkload(state, w).Replicas || rules.GroupOf(state, workload).Orphan()):
+		leads = Leads{
+			Verdict: name + " is pending: " + cmp.Or(w.Pending, "the scheduler has yet to look at it"),
+			Seqs:    []uint64{w.Seq, pendingSeq(w), ending.Seq},
+		}
+	case leads.Verdict != "":
+	case err != nil:
+		return leads, err
+	default:
+		return leads, api.Refuse(api.NotFound, "no replica %s", name).WithHint("muster get placements %s lists them", workload)
+	}
+	return leads, nil
+}
+
+func whyPlaced(state *projections.State, name string, live []*projections.Placement) Leads {
+	newest := live[len(live)-1]
+	leads := Leads{Placements: []*projections.Placement{newest}}
+	var parts []string
+	for _, p := range slices.Backward(live) {
+		part := fmt.Sprintf("%s on %s", p.State, p.Node.Host())
+		if p.Health != "" && p.State == projections.Running {
+			part += " (" + string(p.Health) + ")"
+		}
+		if host := rules.HostOf(state, p); host.Lost() {
+			part, leads.Seqs = part+", whose agent is lost", append(leads.Seqs, host.Agent.Seq)
+		}
+		if p.Queued != nil {
+			part, leads.Seqs = part+", queued to move to "+p.Queued.To.Host(), append(leads.Seqs, p.Queued.Seq)
+		}
+		parts = append(parts, part)
+	}
+	leads.Verdict = name + " is " + strings.Join(parts, ", and ")
+	if w, _ := state.Workload(newest.Workload); strings.HasPrefix(w.Pending, name+" ") {
+		leads.Verdict, leads.Seqs = leads.Verdict+stuck(w), append(leads.Seqs, w.PendingSeq)
+	}
+	if drift := rules.Inspect(state).Drift(newest); drift != "" {
+		leads.Verdict += "; drift: " + drift
+		leads.Host, leads.Latest = newest.Node.Host(), [][]events.Type{typesOf(&events.HostLabeled{})}
+	}
+	return leads
+}
+
+func typesOf(samples ...events.Data) []events.Type {
+	types := make([]events.Type, len(samples))
+	for i, sample := range samples {
+		types[i] = sample.Type()
+	}
+	return types
+}
+
+func whyHost(state *projections.State, host *projections.Host) Leads {
+	leads := Leads{Host: host.Name, Seqs: []uint64{host.Node.Seq, host.Node.ReleaseSeq, host.Agent.Seq}}
+	switch {
+	case host.Removed:
+		leads.Verdict, leads.Latest = host.Name+" was removed", [][]events.Type{typesOf(&events.HostRemoved{})}
+	case !host.Registered:
+		leads.Verdict = host.Name + " is not registered"
+	case !host.Reserved():
+		leads.Verdict, leads.Latest = host.Name+" is free", [][]events.Type{typesOf(&events.HostRegistered{}, &events.HostReleased{})}
+	default:
+		leads.Verdict = fmt.Sprintf("%s is %s, reserved for %s as %s", host.Name, state.HostState(host), host.Node.Owner, host.Node.ID)
+		leads.Latest = [][]events.Type{typesOf(&events.HostReserved{}, &events.HostRenewed{}), typesOf(&events.HostReserved{}, &events.HostActivated{})}
+	}
+	if host.Node.Drained {
+		leads.Latest = append(leads.Latest, typesOf(&events.HostDecommissioned{}))
+	}
+	if len(host.Holds) > 0 {
+		leads.Verdict += "; " + rules.DescribeHolds(host.Holds)
+	}
+	if host.Lost() {
+		leads.Verdict += "; its agent is lost"
+	}
+	for _, hold := range host.Holds {
+		leads.Seqs = append(leads.Seqs, hold.Seq, hold.OverdueSeq)
+	}
+	return leads
+}

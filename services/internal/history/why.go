@@ -1,0 +1,130 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/answer"
+)
+
+// causeDepth keeps a story on one screen.
+const causeDepth = 4
+
+// story gathers the recorded events behind a verdict.
+type story struct {
+	*History
+	until  uint64
+	events map[uint64]events.Event
+}
+
+func (h *History) why(ctx context.Context, body []byte, now time.Time) (any, error) {
+	var q api.WhyQuery
+	if err := api.Decode(body, &q); err != nil {
+		return nil, err
+	}
+	at, err := parsePoint("at", q.At, now)
+	if err != nil {
+		return nil, err
+	}
+	var leads answer.Leads
+	s := story{History: h, events: map[uint64]events.Event{}}
+	err = h.atNode(ctx, at, []string{q.Name}, func(state *projections.State) (err error) {
+		s.until = state.Seq()
+		leads, err = answer.Why(state, q.Name)
+		return err
+	})
+	if err == nil {
+		err = s.follow(ctx, leads)
+	}
+	why := api.Why{Status: ok(s.until), Verdict: leads.Verdict, Chain: []json.RawMessage{}}
+	for _, seq := range slices.Sorted(maps.Keys(s.events)) {
+		why.Chain = append(why.Chain, s.events[seq].Stored)
+	}
+	return why, err
+}
+
+func (s *story) follow(ctx context.Context, leads answer.Leads) error {
+	seqs := leads.Seqs
+	for _, p := range leads.Placements {
+		found, err := s.ofPlacement(ctx, p)
+		if err != nil {
+			return err
+		}
+		seqs = append(seqs, found...)
+	}
+	latest, err := s.latest(ctx, leads.Host, leads.Latest)
+	for _, seq := range append(seqs, latest...) {
+		if err == nil {
+			err = s.withCauses(ctx, seq)
+		}
+	}
+	return err
+}
+
+// ofPlacement finds a placement's own events, of its changes of health only the last, and the end of the one that it replaced.
+func (s *story) ofPlacement(ctx context.Context, p *projections.Placement) ([]uint64, error) {
+	subjects := []string{events.SubjectPrefix + "placement.*." + p.Node.Host()}
+	until := p.Seq
+	if p.From != "" {
+		until = s.until
+		if p.From.Host() != p.Node.Host() {
+			subjects = append(subjects, events.SubjectPrefix+"placement.*."+p.From.Host())
+		}
+	}
+	var seqs []uint64
+	var health uint64
+	err := s.committed(ctx, p.Born-1, until, subjects, func(e events.Event) error {
+		switch e.Data.(type) {
+		case *events.PlacementHealthy, *events.PlacementUnhealthy:
+			if e.Data.About().Placement == p.ID {
+				health = e.Seq
+			}
+		case *events.PlacementQueued, *events.PlacementStayed:
+		default:
+			if id := e.Data.About().Placement; id == p.ID || id != "" && id == p.Replaces && e.Seq > p.Born {
+				seqs = append(seqs, e.Seq)
+				// The replaced placement's own past is another story.
+				if id == p.Replaces {
+					s.events[e.Seq] = e
+				}
+			}
+		}
+		return nil
+	})
+	return append(seqs, health), err
+}
+
+func (s *story) latest(ctx context.Context, host string, sets [][]events.Type) ([]uint64, error) {
+	if len(sets) == 0 {
+		return nil, nil
+	}
+	seqs := make([]uint64, len(sets))
+	return seqs, s.committed(ctx, 0, s.until, []string{events.SubjectPrefix + "host.*." + host}, func(e events.Event) error {
+		for i, types := range sets {
+			if e.Data.About().Host == host && slices.Contains(types, e.Data.Type()) {
+				seqs[i] = e.Seq
+			}
+		}
+		return nil
+	})
+}
+
+func (s *story) withCauses(ctx context.Context, seq uint64) error {
+	for range causeDepth {
+		if _, told := s.events[seq]; told || seq == 0 {
+			break
+		}
+		e, err := s.source.Get(ctx, seq)
+		if err != nil {
+			return err
+		}
+		s.events[seq], seq = e, e.Cause
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package query
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/snapshot"
+)
+
+// live is the history.Source of a running fleet: the stream, and a projection that follows it.
+type live struct {
+	*journal.Log
+	chain journal.Chain
+
+	mu    sync.Mutex
+	state *projections.State
+	// read is how far the follower has read, which is past the state while the log ends in a torn commit.
+	read uint64
+	// advanced is closed, and replaced, each time read grows.
+	advanced chan struct{}
+}
+
+func newLive(log *journal.Log) *live { return &live{Log: log, advanced: make(chan struct{})} }
+
+func (l *live) catchUp(ctx context.Context) error {
+	head, err := l.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if l.state == nil {
+		start := snapshot.Latest(ctx, l.Log)
+		l.state, l.chain, l.read = start.State, journal.Chain{Read: start.At}, start.At.Seq
+	}
+	return l.follow(ctx, head)
+}
+
+func (l *live) follow(ctx context.Context, until uint64) error {
+	return l.Read(ctx, &l.chain, until, func(commit []events.Event) error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if err := serve.Apply(l.state, commit, nil); err != nil {
+			return err
+		}
+		close(l.advanced)
+		l.read, l.advanced = l.chain.Read.Seq, make(chan struct{})
+		return nil
+	})
+}
+
+// Now asks the stream for its head, and waits for the projection to get there.
+func (l *live) Now(ctx context.Context, read func(*projections.State) error) error {
+	head, err := l.Head(ctx)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	for l.read < head {
+		advanced := l.advanced
+		l.mu.Unlock()
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		l.mu.Lock()
+	}
+	defer l.mu.Unlock()
+	return read(l.state)
+}
+
+func (l *live) Start(ctx context.Context, early func(uint64, time.Time) bool) (*projections.State, journal.Position) {
+	start := snapshot.Before(ctx, l.Log, early)
+	return start.State, start.At
+}
+
+func (l *live) Seek(ctx context.Context, t time.Time) uint64 { return snapshot.Seek(ctx, l.Log, t) }
