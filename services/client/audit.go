@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,16 +45,9 @@ func (c *Client) Audit(ctx context.Context, name string, options AuditOptions, v
 		}
 		again := errors.Is(err, errRewind) || options.Follow && a.begun && !journal.IsDamage(err) && !c.nc.IsClosed()
 		if !again || !serve.Sleep(ctx, pause) {
-			return errors.Join(ctx.Err(), ignoreIf(ctx.Err() != nil, err))
+			return cmp.Or(ctx.Err(), err)
 		}
 	}
-}
-
-func ignoreIf(condition bool, err error) error {
-	if condition {
-		return nil
-	}
-	return err
 }
 
 type visitError struct{ error }

@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,7 +58,7 @@ func (c *Client) needServer() error {
 // under the command's ID or one that it makes up, so the command is carried out at most once.
 // If the error's OutcomeUnknown is set, the command may have been.
 func (c *Client) Send(ctx context.Context, command api.Command) (api.Reply, error) {
-	if err := errors.Join(c.needServer(), command.Validate()); err != nil {
+	if err := cmp.Or(c.needServer(), command.Validate()); err != nil {
 		return api.Reply{}, err
 	}
 	if options := command.Options(); options.ID == "" && !options.DryRun {

@@ -71,7 +71,10 @@ func (c *Client) Follow(ctx context.Context, q api.EventQuery, visit func(events
 
 // Refusals passes on the latest refused commands that match, and goes on with new ones if follow is set.
 func (c *Client) Refusals(ctx context.Context, q api.EventQuery, follow bool, visit func(api.Refusal) error) error {
-	decode := func(stored []byte) (r api.Refusal, err error) { return r, json.Unmarshal(stored, &r) }
+	decode := func(stored []byte) (r api.Refusal, err error) {
+		err = json.Unmarshal(stored, &r)
+		return r, err
+	}
 	read := func() error { return c.stream(ctx, api.QueryRefusals, &q, decoding(decode, visit)) }
 	if follow {
 		return c.Watch(ctx, api.RefusedPrefix+">", read)

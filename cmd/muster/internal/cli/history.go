@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/client"
+)
+
+func actorOf(origin events.Origin) string {
+	return origin.Actor + when(origin.Unverified, " (unverified)")
+}
+
+// tell words an event, without its sequence and time.
+func tell(e events.Event) string {
+	about := e.Data.About()
+	_, claim := e.Data.(*events.LogClaimed)
+	return when(!claim, about.Name+": ") + e.Data.Summary() + when(about.Reason != "", ": "+about.Reason) + " [" + actorOf(e.Origin) + "]"
+}
+
+func (a *app) printEvent(e events.Event) error {
+	a.stdout.line("%5d  %s  %-20s  %s", e.Seq, stamp(e.Time), e.Data.Type().Short(), tell(e))
+	return a.stdout.failure()
+}
+
+func (a *app) printStored(e events.Event) error {
+	_, err := a.stdout.Write(append(slices.Clip(e.Stored), '\n'))
+	return err
+}
+
+func (a *app) printRefusal(r api.Refusal) error {
+	a.stdout.line("%5d  %s  %-20s  %s: %s [%s]", r.Seq, stamp(r.Time), r.Command, r.Error.Code, r.Error.Message, actorOf(r.Origin))
+	return a.stdout.failure()
+}
+
+func (a *app) events() *cobra.Command {
+	var q api.EventQuery
+	var follow, refused bool
+	var durable string
+	cmd := &cobra.Command{
+		Use: "events", Short: "Print the log, or the part of it that matches", Args: takes(0, 0),
+		Example: `  muster events --host web1 --since 2h
+  muster events --type host.frozen --type host.activated --follow
+  muster events --durable compliance --follow -o json
+  muster events --refused`,
+	}
+	output, flags := formatFlag(cmd, "text", "json"), cmd.Flags()
+	flags.StringVar(&q.Host, "host", "", "only this host's, across all its reservations")
+	flags.StringVar(&q.Node, "node", "", "only this node's (HOSTNAME@MILLIS)")
+	flags.StringVar(&q.Workload, "workload", "", "only this workload's and its placements'")
+	flags.StringSliceVar(&q.Types, "type", nil, "only this `TYPE` (host.frozen) or noun (host)")
+	flags.StringVar(&q.Actor, "actor", "", "only this actor's")
+	flags.StringVar((*string)(&q.Since), "since", "", "from a `MOMENT`: a sequence, an RFC 3339 time, or how long ago (2h)")
+	flags.StringVar((*string)(&q.Until), "until", "", "up to a `MOMENT`")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on with new events")
+	flags.BoolVar(&refused, "refused", false, "print the latest refused commands instead")
+	flags.StringVar(&durable, "durable", "", "be the auditor `NAME`: every event, checked, from where it last stopped")
+	a.fromFileFlag(cmd)
+	for _, filter := range []string{"host", "node", "workload", "type", "actor", "since", "until", "refused"} {
+		cmd.MarkFlagsMutuallyExclusive("durable", filter)
+	}
+	_ = cmd.RegisterFlagCompletionFunc("host", a.complete(true, false))
+	_ = cmd.RegisterFlagCompletionFunc("workload", a.complete(false, true))
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+		printEvent, printRefusal := a.printEvent, a.printRefusal
+		if output.value == "json" {
+			printEvent, printRefusal = a.printStored, func(r api.Refusal) error { return json.NewEncoder(a.stdout).Encode(r) }
+		}
+		switch {
+		case refused:
+			return untilInterrupted(c.Refusals(ctx, q, follow, printRefusal))
+		case durable != "":
+			return untilInterrupted(c.Audit(ctx, durable, client.AuditOptions{Follow: follow}, printEvent))
+		case follow:
+			return untilInterrupted(c.Follow(ctx, q, printEvent))
+		}
+		return c.Events(ctx, q, printEvent)
+	})
+	return cmd
+}
+
+func (a *app) why() *cobra.Command {
+	var q api.WhyQuery
+	cmd := &cobra.Command{
+		Use: "why REPLICA|WORKLOAD|HOST", Short: "Tell how something came to be as it is, from recorded facts", Args: takes(1, 1),
+		Example: "  muster why web/2\n  muster why web1 --at 2h", ValidArgsFunction: a.complete(true, true),
+	}
+	output := formatFlag(cmd, "text", "json")
+	atFlag(cmd, &q.At)
+	a.fromFileFlag(cmd)
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		q.Name = args[0]
+		why, err := c.Why(ctx, q)
+		if err != nil {
+			return err
+		}
+		if output.value == "json" {
+			return a.stdout.json(why)
+		}
+		a.stdout.line("%s", why.Verdict)
+		a.stdout.line("")
+		return a.printChain(why.Chain)
+	})
+	return cmd
+}
+
+func (a *app) printChain(chain []json.RawMessage) error {
+	for _, stored := range chain {
+		e, err := events.Decode(stored)
+		if err != nil {
+			return fmt.Errorf("read an event of the answer: %w", err)
+		}
+		a.stdout.line("%5d  %s  %s", e.Seq, stamp(e.Time), tell(e))
+		var choice *events.Choice
+		switch data := e.Data.(type) {
+		case *events.PlacementAssigned:
+			choice = data.Choice
+		case *events.PlacementWaiting:
+			choice = data.Choice
+		}
+		if choice != nil {
+			a.stdout.line("%29s%s", "", choice)
+		}
+	}
+	return nil
+}
+
+func (a *app) diff() *cobra.Command {
+	var q api.DiffQuery
+	cmd := &cobra.Command{
+		Use: "diff --from MOMENT [--to MOMENT]", Short: "Show what differs between two moments", Args: takes(0, 0),
+		Example: "  muster diff --from 2h\n  muster diff --from 120 --to 2026-03-01T14:00:00Z",
+	}
+	output := formatFlag(cmd, "text", "json")
+	cmd.Flags().StringVar((*string)(&q.From), "from", "", "a `MOMENT`: a sequence, an RFC 3339 time, or how long ago (2h)")
+	cmd.Flags().StringVar((*string)(&q.To), "to", "", "another `MOMENT` (default: now)")
+	_ = cmd.MarkFlagRequired("from")
+	a.fromFileFlag(cmd)
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+		differences, err := c.Diff(ctx, q)
+		if err != nil {
+			return err
+		}
+		if output.value == "json" {
+			return a.stdout.json(differences)
+		}
+		for _, d := range differences {
+			switch {
+			case d.Field != "":
+				a.stdout.line("~ %s %s: %s: %s -> %s", d.Kind, d.Name, d.Field, orDash(d.From), orDash(d.To))
+			case d.From == "":
+				a.stdout.line("+ %s %s: %s", d.Kind, d.Name, d.To)
+			default:
+				a.stdout.line("- %s %s: %s", d.Kind, d.Name, d.From)
+			}
+		}
+		return nil
+	})
+	return cmd
+}

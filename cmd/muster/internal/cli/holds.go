@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+)
+
+func holderFlag(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "holder", "", "the `NAME` that tells this hold from your others (default: your own)")
+}
+
+func (a *app) freeze() *cobra.Command {
+	var command api.Freeze
+	cmd := &cobra.Command{
+		Use: "freeze HOST...", Aliases: []string{"cordon"}, Short: "Keep new work off hosts; what runs there stays",
+		Example: `  muster freeze web1 -m 'bad DIMM' --holder dimm
+  muster freeze -l rack=r1 --for 2h`,
+	}
+	a.hostWriter(cmd, &command)
+	holderFlag(cmd, &command.Holder)
+	durationFlag(cmd, &command.For, "for", "lift the hold after this `DURATION`")
+	return cmd
+}
+
+func (a *app) decommission() *cobra.Command {
+	var command api.Decommission
+	cmd := &cobra.Command{
+		Use: "decommission HOST...", Aliases: []string{"drain"}, Short: "Move all work off hosts, for this reservation",
+		Example: `  muster decommission web1 web2 --dry-run
+  muster decommission web1 -m 'new disks' --wait && ssh web1 poweroff
+  muster decommission -l rack=r1 --deadline 30m --on-deadline force`,
+	}
+	a.hostWriter(cmd, &command).canWait()
+	holderFlag(cmd, &command.Holder)
+	durationFlag(cmd, &command.Deadline, "deadline", "act if the drain is not done within this `DURATION`")
+	cmd.Flags().StringVar((*string)(&command.OnDeadline), "on-deadline", "", "cancel the drain (the default), or force all that is left to stop")
+	return cmd
+}
+
+func (a *app) inactivate() *cobra.Command {
+	var command api.Inactivate
+	cmd := &cobra.Command{
+		Use: "inactivate HOST...", Short: "Move all work off hostnames, for every reservation, even names not seen yet",
+		Example: "  muster inactivate web9 -m 'fails burn-in'",
+	}
+	a.hostWriter(cmd, &command).canWait()
+	holderFlag(cmd, &command.Holder)
+	durationFlag(cmd, &command.For, "for", "lift the hold after this `DURATION`")
+	return cmd
+}
+
+func (a *app) activate() *cobra.Command {
+	var command api.Activate
+	cmd := &cobra.Command{
+		Use: "activate HOST...", Aliases: []string{"uncordon"}, Short: "Lift your holds, and say which remain",
+		Example: `  muster activate web1 --holder dimm
+  muster activate web1 --force -m 'the holder has left'`,
+	}
+	w := a.hostWriter(cmd, &command)
+	holderFlag(cmd, &command.Holder)
+	cmd.Flags().StringVar((*string)(&command.Kind), "kind", "", "lift only this kind: freeze, decommission or inactive")
+	cmd.Flags().BoolVar(&command.Force, "force", false, "lift everyone's holds, or with --holder everyone's under that name")
+	cmd.PostRunE = func(*cobra.Command, []string) error {
+		for _, hold := range w.total.Remaining {
+			state := map[events.HoldKind]string{events.Freeze: "frozen", events.Decommission: "decommissioned", events.Inactive: "inactive"}[hold.Kind]
+			a.stderr.line("%s is still %s: %s", hold.Host, state, describeHold(hold))
+		}
+		if n := len(w.total.Remaining); n > 0 {
+			return exitWith(exitBlocked, "%s left standing; lift one with its --holder, or anyone's with --force", count(n, "hold"))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func describeHold(hold api.Hold) string {
+	text := fmt.Sprintf("%s (set by %s at %s", hold.Holder, hold.Actor, stamp(hold.Since))
+	if !hold.Expires.IsZero() {
+		text += ", until " + stamp(hold.Expires)
+	}
+	if !hold.Deadline.IsZero() {
+		text += fmt.Sprintf(", %s at %s", hold.OnDeadline, stamp(hold.Deadline))
+	}
+	if text += ")"; hold.Reason != "" {
+		text += ": " + hold.Reason
+	}
+	return text
+}
+
+// waitFlags gives a verb --wait and --timeout, and runs wait after it if asked to.
+func (w *writer) waitFlags(cmd *cobra.Command, help string, wait func(context.Context, time.Duration) error) {
+	asked := cmd.Flags().Bool("wait", false, help)
+	timeout := cmd.Flags().Duration("timeout", 0, "give up waiting after this long (default: never)")
+	cmd.PostRunE = func(cmd *cobra.Command, _ []string) error {
+		if !*asked || w.DryRun {
+			return nil
+		}
+		return wait(cmd.Context(), *timeout)
+	}
+}
+
+func (w *hostWriter) canWait() {
+	w.waitFlags(w.cmd, "return only when every stop is confirmed; exit 2 if the drain is blocked", w.awaitDrain)
+}
+
+// lastingBlock is how long a drain must stand still, in a fleet that is busy with other things, to count as blocked.
+const lastingBlock = 15 * time.Second
+
+func (w *hostWriter) awaitDrain(ctx context.Context, timeout time.Duration) error {
+	hosts, err := w.drained(ctx)
+	if err != nil || len(hosts) == 0 {
+		return err
+	}
+	_, releasing := w.command.(*api.Release)
+	shown, since := "", time.Now()
+	return await(ctx, w.c, timeout, func(ctx context.Context) (string, error) {
+		progress, err := w.c.Progress(ctx, hosts...)
+		if err != nil {
+			return "", err
+		}
+		d := drainOf(progress, releasing)
+		if d.status != shown {
+			shown, since = d.status, time.Now()
+			w.stderr.line("%s", d.status)
+		}
+		switch {
+		case d.left == 0:
+			return "", nil
+		case d.cancelled != "":
+			return "", exitWith(exitBlocked, "the drain of %s was cancelled, by its deadline or by someone", d.cancelled)
+		case len(d.stuck) > 0 && !d.deadline && (progress.Busy == "" || len(d.stuck) >= d.left-d.globals && time.Since(since) > lastingBlock):
+			for _, stuck := range d.stuck {
+				w.stderr.line("blocked: %s", describeProblem(stuck))
+			}
+			return "", exitWith(exitBlocked, "nothing more can move; the drain goes on if that changes, and muster activate cancels it")
+		}
+		return d.status, nil
+	})
+}
+
+// drained returns the hosts to wait for. A repeat under --id does not say which a selector chose.
+func (w *hostWriter) drained(ctx context.Context) ([]string, error) {
+	if hosts := w.hosts(); len(hosts) > 0 {
+		return hosts, nil
+	}
+	views, err := w.c.Hosts(ctx, api.Query{Selector: w.command.Targets().Selector})
+	var hosts []string
+	for _, view := range views {
+		hosts = append(hosts, view.Name)
+	}
+	return hosts, err
+}
+
+type drain struct {
+	left, globals int
+	cancelled     string
+	deadline      bool
+	stuck         []api.Problem
+	status        string
+}
+
+func drainOf(progress api.Progress, releasing bool) (d drain) {
+	draining := map[string]bool{}
+	for _, host := range progress.Hosts {
+		// What runs on a host that was handed over is the next owner's.
+		if host.Placements == 0 || releasing && !host.Draining {
+			continue
+		}
+		if draining[host.Name] = true; !host.Draining {
+			d.cancelled = host.Name
+		}
+		d.left, d.globals, d.deadline = d.left+host.Placements, d.globals+host.Globals, d.deadline || !host.Deadline.IsZero()
+	}
+	for _, stuck := range progress.Stuck {
+		if draining[stuck.Host] {
+			d.stuck = append(d.stuck, stuck)
+		}
+	}
+	if d.status = "every stop is confirmed"; d.left > 0 {
+		d.status = fmt.Sprintf("%s left on %s", count(d.left, "placement"), count(len(draining), "host"))
+	}
+	return d
+}

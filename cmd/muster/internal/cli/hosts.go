@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-fleet/muster/services/api"
+)
+
+func durationFlag(cmd *cobra.Command, into *api.Duration, name, help string) {
+	cmd.Flags().StringVar((*string)(into), name, "", help)
+}
+
+// labelsOf reads k=v arguments.
+func labelsOf(arguments []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, argument := range arguments {
+		key, value, paired := strings.Cut(argument, "=")
+		if old, twice := labels[key]; !paired || twice && old != value {
+			return nil, api.Refuse(api.Invalid, "label %q has no value, or more than one", key).WithHint("give each once, as key=value")
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+func (a *app) register() *cobra.Command {
+	var command api.RegisterHost
+	var capacity api.Resources
+	var labels []string
+	var agentless bool
+	cmd := &cobra.Command{
+		Use: "register HOST", Short: "Make a host known, or update it", Args: takes(1, 1),
+		Long: "Make a host known, or update it. An agent registers its own host; apply does this from files.",
+		Example: `  muster register web1 --alias ip-10-0-0-7 --label rack=r1
+  muster register plan1 --agentless --cpu 8 --memory 32Gi --free`,
+	}
+	w, flags := a.writer(cmd), cmd.Flags()
+	flags.StringSliceVar(&command.Aliases, "alias", nil, "another `NAME` that the host answers to")
+	flags.StringVar(&command.Owner, "owner", "", "reserve it for this owner (a new host: default)")
+	flags.BoolVar(&command.Free, "free", false, "leave a new host unreserved")
+	flags.BoolVar(&agentless, "agentless", false, "it has no agent: an assignment counts as running")
+	flags.StringSliceVar(&command.Drivers, "driver", nil, "a `DRIVER` that it has: process, container or systemd")
+	flags.StringSliceVar(&labels, "label", nil, "a label, as `k=v`; these replace the operators' labels")
+	flags.StringVar((*string)(&capacity.CPU), "cpu", "", "its capacity in `CORES`")
+	flags.StringVar((*string)(&capacity.Memory), "memory", "", "its memory, as a `SIZE` such as 32Gi")
+	flags.StringVar((*string)(&capacity.Disk), "disk", "", "its disk, as a `SIZE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if command.Name = args[0]; capacity != (api.Resources{}) {
+			command.Capacity = &capacity
+		}
+		if flags.Changed("agentless") {
+			command.Agentless = &agentless
+		}
+		if flags.Changed("label") {
+			if command.Labels, err = labelsOf(labels); err != nil {
+				return err
+			}
+		}
+		return w.finish(w.send(cmd.Context(), &command, ""))
+	}
+	return cmd
+}
+
+func (a *app) reserve() *cobra.Command {
+	var command api.Reserve
+	cmd := &cobra.Command{
+		Use: "reserve HOST... | -l SELECTOR --count N", Short: "Reserve free hosts for an owner, or renew a lease",
+		Example: `  muster reserve gpu1 --owner research --for 72h
+  muster reserve -l gpu --count 2 --owner research`,
+	}
+	a.hostWriter(cmd, &command)
+	cmd.Flags().StringVar(&command.Owner, "owner", "", "whose work the hosts take (default \"default\")")
+	cmd.Flags().IntVar(&command.Count, "count", 0, "take any `N` that are free and neither held nor lost: all or none")
+	durationFlag(cmd, &command.For, "for", "drain and release after this `DURATION`")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		// To the API, 0 is no count at all, which would take every match.
+		if cmd.Flags().Changed("count") && command.Count < 1 {
+			return api.Refuse(api.Invalid, "count: %d is out of range", command.Count).WithHint("ask for at least one host")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) release() *cobra.Command {
+	var command api.Release
+	cmd := &cobra.Command{
+		Use: "release HOST...", Short: "End reservations, or hand hosts to another owner",
+		Example: `  muster release gpu1
+  muster release web1 --drain --to search --wait`,
+	}
+	a.hostWriter(cmd, &command).canWait()
+	cmd.Flags().BoolVar(&command.Drain, "drain", false, "move the work away first")
+	cmd.Flags().StringVar(&command.To, "to", "", "reserve for this `OWNER` in the same commit")
+	cmd.Flags().BoolVar(&command.Force, "force", false, "end the placements without their agent's word")
+	return cmd
+}
+
+func (a *app) label() *cobra.Command {
+	var command api.Label
+	cmd := &cobra.Command{
+		Use: "label HOST... KEY=VALUE... KEY-...", Short: "Set and remove labels; nothing moves",
+		Long: "Set and remove the operators' labels, which win over the agent's. Nothing moves: what breaks a rule is listed as drift, for rebalance to mend.",
+		Example: `  muster label web1 web2 tier=gold gpu-
+  muster label -l rack=r1 power=b --overwrite
+  muster label web1 --replace`,
+	}
+	w := a.hostWriter(cmd, &command)
+	cmd.Flags().BoolVar(&command.Overwrite, "overwrite", false, "allow a label's value to change")
+	cmd.Flags().BoolVar(&command.Replace, "replace", false, "remove every label of the operators' that is not given")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var hosts, set []string
+		for _, argument := range args {
+			switch key, removes := strings.CutSuffix(argument, "-"); {
+			case strings.Contains(argument, "="):
+				set = append(set, argument)
+			case removes:
+				command.Remove = append(command.Remove, key)
+			default:
+				hosts = append(hosts, argument)
+			}
+		}
+		if command.Set, err = labelsOf(set); err != nil {
+			return err
+		}
+		return w.run(cmd.Context(), hosts)
+	}
+	return cmd
+}
+
+func (a *app) fence() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "fence HOST...", Short: "Give your word that a lost host is off",
+		Long:    "Give your word that a lost host is off. Its placements end, so its singletons start elsewhere. If it is not off, they run twice.",
+		Example: "  muster fence db1 -m 'powered off at the PDU'",
+	}
+	a.hostWriter(cmd, &api.Fence{})
+	return cmd
+}

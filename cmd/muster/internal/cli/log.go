@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/broker"
+	"github.com/muster-fleet/muster/services/client"
+)
+
+func (a *app) log() *cobra.Command {
+	return parent("log export | verify [FILE] | restore FILE", "Export, verify or restore the log",
+		"  muster log export > fleet.jsonl\n  muster log verify fleet.jsonl\n  muster log restore fleet.jsonl --data new-data",
+		a.logExport(), a.logVerify(), a.logRestore())
+}
+
+const offlineHelp = "read the log in this data `FOLDER`, which no muster may be running on"
+
+// withLog lends read a client of the server or, if dir is set, of that folder's log.
+func (a *app) withLog(ctx context.Context, dir string, read func(*client.Client, client.ProgressFunc) error) error {
+	meter := a.meter("reading", -1)
+	defer meter.close()
+	progress := func(done, total uint64) { meter.set(int64(done), int64(total)) }
+	if dir == "" {
+		c, err := a.client(ctx)
+		if err != nil {
+			return err
+		}
+		return read(c, progress)
+	}
+	b, err := broker.Start(ctx, broker.Config{Dir: dir, Offline: true, Log: a.logger()})
+	if err != nil {
+		return err
+	}
+	defer b.Stop()
+	nc, err := b.Fleet(broker.LocalActor)
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	return read(client.New(nc), progress)
+}
+
+func (a *app) logExport() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "export", Short: "Print the stored bytes, one event a line", Args: takes(0, 0),
+		Example: "  muster log export | gzip > fleet.jsonl.gz",
+	}
+	dir := cmd.Flags().String("data", "", offlineHelp)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withLog(cmd.Context(), *dir, func(c *client.Client, progress client.ProgressFunc) error {
+			return c.Export(cmd.Context(), a.stdout, progress)
+		})
+	}
+	return cmd
+}
+
+var anchorSyntax = regexp.MustCompile(`^([1-9]\d{0,18}):([0-9a-f]{64})$`)
+
+func parseAnchors(texts []string) ([]client.Anchor, error) {
+	var anchors []client.Anchor
+	for _, text := range texts {
+		match := anchorSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+		if match == nil {
+			return nil, api.Refuse(api.Invalid, "anchor: %q is not SEQ:HASH", text).WithHint("give the head that an earlier muster log verify printed")
+		}
+		seq, _ := strconv.ParseUint(match[1], 10, 64)
+		anchors = append(anchors, client.Anchor{Seq: seq, Hash: match[2]})
+	}
+	return anchors, nil
+}
+
+func (a *app) logVerify() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "verify [FILE]", Short: "Check every sequence and hash, and print the head; exit 5 on damage", Args: takes(0, 1),
+		Long: `Check every sequence and hash of the log or of an export, and that the live projection equals a replay.
+Keep the head that it prints somewhere else: as an --anchor, it later proves that nothing up to there was rewritten or cut off.`,
+		Example: "  muster log verify\n  muster log verify fleet.jsonl --anchor \"$(cat anchor)\"",
+	}
+	dir := cmd.Flags().String("data", "", offlineHelp)
+	texts := cmd.Flags().StringArray("anchor", nil, "also check that the log holds this `SEQ:HASH`")
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		anchors, err := parseAnchors(*texts)
+		var head client.Anchor
+		switch ctx := cmd.Context(); {
+		case err != nil:
+		case len(files) > 0:
+			err = a.readExport(files[0], func(export io.Reader) (err error) {
+				head, err = client.VerifyExport(ctx, export, anchors...)
+				return err
+			})
+		default:
+			err = a.withLog(ctx, *dir, func(c *client.Client, progress client.ProgressFunc) (err error) {
+				head, err = c.Verify(ctx, client.VerifyOptions{Anchors: anchors, LogOnly: *dir != "", Progress: progress})
+				return err
+			})
+		}
+		if err == nil {
+			a.stderr.line("ok: %s, with no gap and no broken hash; the head is", count(int(head.Seq), "event"))
+			a.stdout.line("%d:%s", head.Seq, head.Hash)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) logRestore() *cobra.Command {
+	var store storeFlags
+	cmd := &cobra.Command{
+		Use: "restore FILE", Short: "Copy an export into a data folder that holds no log", Args: takes(1, 1),
+		Long:    "Copy an export into a data folder that holds no log, with the same bytes, sequences and hashes. It needs no server.",
+		Example: "  muster log restore fleet.jsonl --data new-data && muster up --data new-data",
+	}
+	store.add(cmd)
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		config, err := store.config(a)
+		if err != nil {
+			return err
+		}
+		var restored uint64
+		err = a.readExport(files[0], func(export io.Reader) (err error) {
+			restored, err = broker.Restore(cmd.Context(), config, export)
+			return err
+		})
+		if err == nil {
+			a.stdout.line("restored %s into %s", count(int(restored), "event"), config.Dir)
+		}
+		return err
+	}
+	return cmd
+}

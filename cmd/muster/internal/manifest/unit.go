@@ -1,0 +1,207 @@
+package manifest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+)
+
+const fleetSection = "X-Fleet"
+
+// fleetKeys maps each spelling of an [X-Fleet] key, in lower case, to the present one.
+var fleetKeys = map[string]string{
+	"machineid": "MachineID", "x-conditionmachineid": "MachineID",
+	"machineof": "MachineOf", "x-conditionmachineof": "MachineOf",
+	"machinemetadata": "MachineMetadata", "x-conditionmachinemetadata": "MachineMetadata",
+	"conflicts": "Conflicts", "x-conflicts": "Conflicts",
+	"replaces": "Replaces", "global": "Global",
+}
+
+func isUnit(path string) bool {
+	return slices.Contains([]string{".service", ".socket", ".timer", ".path", ".mount", ".automount", ".device"}, extension(path))
+}
+
+// unitName is the name of a unit file, such as foo@bar.service, in parts.
+type unitName struct {
+	prefix, instance, suffix string
+	at                       bool
+}
+
+func parseUnitName(name string) (n unitName) {
+	n.suffix = filepath.Ext(name)
+	n.prefix, n.instance, n.at = strings.Cut(strings.TrimSuffix(name, n.suffix), "@")
+	return n
+}
+
+func (n unitName) template() bool { return n.at && n.instance == "" }
+
+// readUnit makes a workload of a fleet unit file. Its rules stay out of run.unit, so that changing one is no new revision.
+func (m *Manifest) readUnit(path string) error {
+	name := filepath.Base(path)
+	parts := parseUnitName(name)
+	if parts.template() {
+		return Source{File: path}.refuse("apply an instance of it, such as "+parts.prefix+"@1"+parts.suffix, "this is a template")
+	}
+	text, source, err := readText(path, nil)
+	if errors.Is(err, fs.ErrNotExist) && parts.at {
+		text, source, err = readText(filepath.Join(filepath.Dir(path), parts.prefix+"@"+parts.suffix), nil)
+	}
+	if err != nil {
+		return err
+	}
+	own, rules, err := splitUnit(text, source)
+	if err != nil {
+		return err
+	}
+	specifiers := strings.NewReplacer("%%", "%", "%n", name, "%N", strings.TrimSuffix(name, parts.suffix), "%p", parts.prefix, "%i", parts.instance)
+	values, err := fleetValues(rules, specifiers, source)
+	if err != nil {
+		return err
+	}
+	serialized, _ := io.ReadAll(unit.Serialize(own)) // It reads from memory.
+	workload := api.Workload{Name: name, Run: &api.Run{Unit: string(serialized)}}
+	if err := values.into(&workload, source); err != nil {
+		return err
+	}
+	if len(values["Replaces"]) > 0 {
+		m.warn(source, "Replaces is read as Conflicts: the units stay apart, but nothing is evicted")
+	}
+	if _, err := workload.Spec(); err != nil {
+		return source.Blame(inFleetsWords(err))
+	}
+	return m.addWorkload(workload, source)
+}
+
+func splitUnit(text string, source Source) (own, rules []*unit.UnitOption, err error) {
+	const hint = "a unit file holds [Section] lines, each followed by Key=Value lines"
+	// The parser passes over text before the first section, and reads a line without = into the next key.
+	continued, inSection := false, false
+	for i, line := range strings.Split(text, "\n") {
+		if line = strings.TrimSpace(line); line != "" && (line[0] == '#' || line[0] == ';') {
+			continue
+		}
+		header := strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]")
+		if inSection = inSection || header; line != "" && !continued && !header && (!inSection || !strings.Contains(line, "=")) {
+			return nil, nil, source.at(i+1).refuse(hint, "%.80q is no setting of a section", line)
+		}
+		continued = strings.HasSuffix(line, `\`)
+	}
+	options, err := unit.DeserializeOptions(strings.NewReader(text + "\n"))
+	if err != nil {
+		return nil, nil, source.refuse(hint, "broken unit file: %v", err)
+	}
+	for _, option := range options {
+		if strings.EqualFold(strings.TrimSpace(option.Section), fleetSection) {
+			rules = append(rules, option)
+		} else {
+			own = append(own, option)
+		}
+	}
+	if len(own) == 0 {
+		return nil, nil, source.refuse(hint, "the unit has nothing to run")
+	}
+	return own, rules, nil
+}
+
+type fleetRules map[string][]string
+
+var (
+	quotedList  = regexp.MustCompile(`^(?:"[^"]*"\s*)+$`)
+	quotedValue = regexp.MustCompile(`"([^"]*)"`)
+)
+
+func fleetValues(options []*unit.UnitOption, specifiers *strings.Replacer, source Source) (fleetRules, error) {
+	values := fleetRules{}
+	for _, option := range options {
+		key, known := fleetKeys[strings.ToLower(option.Name)]
+		if !known {
+			keys := strings.Join(slices.Compact(slices.Sorted(maps.Values(fleetKeys))), ", ")
+			return nil, source.refuse("use one of: "+keys, "[%s] %s: unknown key", fleetSection, option.Name)
+		}
+		if option.Value == "" {
+			delete(values, key)
+			continue
+		}
+		value := strings.TrimSpace(specifiers.Replace(strings.ReplaceAll(option.Value, "\\\n", " ")))
+		list := []string{value}
+		if quotedList.MatchString(value) {
+			list = nil
+			for _, match := range quotedValue.FindAllStringSubmatch(value, -1) {
+				list = append(list, match[1])
+			}
+		}
+		if key == "Conflicts" || key == "Replaces" {
+			list = strings.Fields(strings.Join(list, " "))
+		}
+		if len(list) == 0 || slices.ContainsFunc(list, func(entry string) bool { return entry == "" || strings.ContainsAny(entry, `"',`) }) {
+			return nil, source.refuse(`write one value, or a list such as "a" "b"`, "[%s] %s: cannot read %.80q", fleetSection, key, value)
+		}
+		values[key] = append(values[key], list...)
+	}
+	return values, nil
+}
+
+func (r fleetRules) into(w *api.Workload, source Source) (err error) {
+	for _, key := range []string{"MachineID", "MachineOf"} {
+		if r[key] = slices.Compact(r[key]); len(r[key]) > 1 {
+			return source.refuse("name exactly one; an empty "+key+"= clears the earlier ones", "[%s] %s: several values", fleetSection, key)
+		}
+	}
+	w.Host, w.MachineOf, w.Conflicts = strings.Join(r["MachineID"], ""), strings.Join(r["MachineOf"], ""), slices.Concat(r["Conflicts"], r["Replaces"])
+	for _, value := range r["Global"] {
+		global, known := parseBool(value)
+		if w.Type = events.Service; !known {
+			return source.refuse("write true or false", "[%s] Global: cannot read %.80q", fleetSection, value)
+		}
+		if global {
+			w.Type = events.Global
+		}
+	}
+	w.Selector, err = metadataSelector(r["MachineMetadata"], source)
+	return err
+}
+
+// metadataSelector joins the values of one key with OR, and the keys with AND.
+func metadataSelector(pairs []string, source Source) (string, error) {
+	byKey := map[string][]string{}
+	for _, pair := range pairs {
+		key, value, _ := strings.Cut(pair, "=")
+		if value == "" || api.CheckLabels("", map[string]string{key: value}) != nil {
+			return "", source.refuse(`write key=value, or a list such as "region=east" "disk=ssd"`, "[%s] MachineMetadata: %.80q is malformed", fleetSection, pair)
+		}
+		byKey[key] = append(byKey[key], value)
+	}
+	var requirements []string
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		requirement := key + "=" + byKey[key][0]
+		if values := slices.Compact(slices.Sorted(slices.Values(byKey[key]))); len(values) > 1 {
+			requirement = key + " in (" + strings.Join(values, ",") + ")"
+		}
+		requirements = append(requirements, requirement)
+	}
+	return strings.Join(requirements, ","), nil
+}
+
+// inFleetsWords names the keys that the file has, not the fields that they became.
+func inFleetsWords(err error) error {
+	keys := strings.NewReplacer("host", "MachineID", "machineOf", "MachineOf", "selector", "MachineMetadata", "conflicts", "Conflicts", "type global", "Global")
+	refusal := api.AsError(err)
+	if field, rest, _ := strings.Cut(refusal.Message, ": "); keys.Replace(field) != field {
+		if strings.HasPrefix(rest, "clashes with ") {
+			rest = keys.Replace(rest)
+		}
+		key, _, _ := strings.Cut(keys.Replace(field), "[")
+		refusal.Message = "[" + fleetSection + "] " + key + ": " + rest
+	}
+	return refusal
+}

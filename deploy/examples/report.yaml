@@ -1,0 +1,1 @@
+../../cmd/muster/internal/demo/report.yaml
