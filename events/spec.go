@@ -19,6 +19,12 @@ func (r Resources) Minus(other Resources) Resources {
 	return Resources{r.CPUMillis - other.CPUMillis, r.MemoryBytes - other.MemoryBytes, r.DiskBytes - other.DiskBytes}
 }
 
+// Beyond returns how much of each amount exceeds other's.
+func (r Resources) Beyond(other Resources) Resources {
+	excess := r.Minus(other)
+	return Resources{max(excess.CPUMillis, 0), max(excess.MemoryBytes, 0), max(excess.DiskBytes, 0)}
+}
+
 // WorkloadType says how many replicas a workload has and how long they run.
 type WorkloadType string
 

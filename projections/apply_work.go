@@ -134,10 +134,7 @@ func (s *State) relate(p Placement) *Placement {
 	old, overlaps := s.placements[p.Replaces]
 	p.Charged = p.Spec.Resources
 	if overlaps && p.State == Waiting && old.Node == p.Node {
-		excess := p.Charged.Minus(old.Charged)
-		p.Charged = events.Resources{
-			CPUMillis: max(excess.CPUMillis, 0), MemoryBytes: max(excess.MemoryBytes, 0), DiskBytes: max(excess.DiskBytes, 0),
-		}
+		p.Charged = p.Charged.Beyond(old.Charged)
 	}
 	if !overlaps && p.Ready() {
 		p.Moving = false

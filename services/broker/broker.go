@@ -131,6 +131,12 @@ func (b *Broker) run(ctx context.Context, config Config) error {
 // URL is where clients connect.
 func (b *Broker) URL() string { return b.server.ClientURL() }
 
+// Port is the one on which the server listens.
+func (b *Broker) Port() int {
+	address, _ := b.server.Addr().(*net.TCPAddr)
+	return int(address.AddrPort().Port())
+}
+
 // Control connects a service of this process to the account that holds the log.
 func (b *Broker) Control(name string) (*nats.Conn, error) {
 	token, seed, err := user(b.keys.control, name, func(*jwt.UserClaims) {})

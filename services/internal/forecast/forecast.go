@@ -17,8 +17,12 @@ import (
 	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
-// listed bounds each list of a dry run's reply.
-const listed = 2000
+const (
+	// listed bounds each list of a dry run's reply.
+	listed = 2000
+	// maxEvents bounds how far a forecast looks ahead.
+	maxEvents = 1_000_000
+)
 
 // world is a fleet whose agents do at once what they are told, unless they are out of reach.
 type world struct {
@@ -117,7 +121,7 @@ func Rebalance(state *projections.State, c *api.Rebalance, now time.Time) *api.P
 }
 
 func (w *world) settle() *api.Forecast {
-	for {
+	for horizon := w.State.Seq() + maxEvents; w.State.Seq() < horizon; {
 		before := w.State.Seq()
 		w.obey()
 		batch := w.Begin(w.now).Unlimited()

@@ -38,9 +38,6 @@ func (d *Demand) add(w *projections.Workload, replaced *projections.Placement) {
 	d.selectors = append(d.selectors, compile(w.Selector))
 }
 
-// owns reports whether p is one of the placements that the demand replaces.
-func (d *Demand) owns(p *projections.Placement) bool { return slices.Contains(d.Replaced, p) }
-
 // InPlace returns the demand for an update that stops the old revision first, where it stands.
 // It returns nil for any other purpose: a drain never replaces in place.
 func (d *Demand) InPlace() *Demand {

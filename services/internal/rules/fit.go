@@ -77,10 +77,12 @@ func runs(template events.Template, host *projections.Host) Misfit {
 
 // fitBeside checks the rules that depend on other placements.
 func (d *Demand) fitBeside(host *projections.Host) Misfit {
-	placements, used := d.state.PlacementsOn(host.Node.ID), d.state.Used(host.Node.ID)
+	placements, needed := d.state.PlacementsOn(host.Node.ID), d.Resources
 	for _, p := range placements {
-		if d.StopFirst && d.owns(p) {
-			used = used.Minus(p.Charged)
+		// A member that waits for its old placement to end shares that one's room.
+		if i := slices.Index(d.Replaced, p); i >= 0 && d.StopFirst {
+			asked := d.Members[i].Resources
+			needed = needed.Minus(asked).Plus(asked.Beyond(p.Charged))
 			continue
 		}
 		for _, w := range d.Members {
@@ -92,7 +94,7 @@ func (d *Demand) fitBeside(host *projections.Host) Misfit {
 			}
 		}
 	}
-	if misfit := holds(host.Capacity(), used.Plus(d.Resources), d.Resources); !misfit.Fits() {
+	if misfit := holds(host.Capacity(), d.state.Used(host.Node.ID).Plus(needed), needed); !misfit.Fits() {
 		return misfit
 	}
 	if !host.Agentless && len(placements)+len(d.Members) > MaxPlacementsPerAgent {

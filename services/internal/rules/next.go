@@ -237,7 +237,9 @@ func (r Replica) seat(name string) seat {
 // update replaces a member that runs another revision. A task is left to finish as it is.
 func (r Replica) update() Step {
 	for _, s := range r.seats {
-		if s.current == nil || s.current.Revision == s.Revision || s.Type == events.Task {
+		// A sidekick's new revision goes beside the workload that it names, even if the old one has drifted.
+		anchor := r.seat(cmp.Or(s.MachineOf, s.Name)).current
+		if s.current == nil || anchor == nil || s.current.Revision == s.Revision || s.Type == events.Task {
 			continue
 		}
 		d := r.demand(events.ForUpdate, fmt.Sprintf("revision %d replaces %d", s.Revision, s.current.Revision))
@@ -246,7 +248,7 @@ func (r Replica) update() Step {
 		if len(r.seats) == 1 && s.Type != events.Global {
 			return begin(d, s.Seq)
 		}
-		if d.Only = s.current.Node; !d.Fit(r.host(s.current)).Fits() {
+		if d.Only = anchor.Node; anchor.Node == s.current.Node && !d.Fit(r.host(anchor)).Fits() {
 			d = d.InPlace()
 		}
 		return r.where(begin(d, s.Seq))
