@@ -61,6 +61,9 @@ func (s *State) applyToPlacement(about events.Topic, e events.Event) error {
 	}
 	before := p
 	p.apply(e)
+	if host, ok := s.Node(p.Node); ok && p.State == Assigned && before.State != Assigned {
+		p.AgentFolder = host.Node.AgentFolder
+	}
 	if p.State != before.State {
 		p.Since, p.Started = e.Time, p.Started || p.State == Running
 	}

@@ -72,10 +72,12 @@ type Placement struct {
 	Address   string           `json:"address,omitempty"`
 	Ports     map[string]int   `json:"ports,omitempty"`
 	Agentless bool             `json:"agentless,omitempty"`
-	Health    Health           `json:"health,omitempty"`
-	Queued    *QueuedMove      `json:"queued,omitempty"`
-	Outcome   events.Outcome   `json:"outcome,omitempty"`
-	ExitCode  *int             `json:"exitCode,omitempty"`
+	// AgentFolder is the data folder of the agent to which the placement was assigned.
+	AgentFolder string         `json:"agentFolder,omitempty"`
+	Health      Health         `json:"health,omitempty"`
+	Queued      *QueuedMove    `json:"queued,omitempty"`
+	Outcome     events.Outcome `json:"outcome,omitempty"`
+	ExitCode    *int           `json:"exitCode,omitempty"`
 }
 
 // QueuedMove is a move that was asked for and has not begun.

@@ -52,7 +52,7 @@ type Reserve struct {
 	Target
 	Owner string `json:"owner,omitempty"`
 	// Count takes that many of the targets that are free and neither held nor lost: all or none.
-	Count int      `json:"count,omitempty"`
+	Count *int     `json:"count,omitempty"`
 	For   Duration `json:"for,omitempty"`
 }
 

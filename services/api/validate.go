@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster-fleet/muster/events"
@@ -120,6 +121,30 @@ func checkOptionalSelector(field, text string) error {
 		return nil
 	}
 	return checkSelector(field, text)
+}
+
+// checkSatisfiable refuses a selector with two requirements that no host can meet together.
+func checkSatisfiable(text string) error {
+	requirements, _ := labels.ParseToRequirements(text[:min(len(text), MaxSelector)])
+	for i, a := range requirements {
+		for _, b := range requirements[:i] {
+			ordered := func(r labels.Requirement) bool {
+				return r.Operator() == selection.GreaterThan || r.Operator() == selection.LessThan
+			}
+			if a.Key() != b.Key() || ordered(a) || ordered(b) {
+				continue
+			}
+			// A host lacks the label, or has one of the values named, or has another.
+			hosts := []labels.Set{{}, {a.Key(): " "}}
+			for _, value := range append(a.ValuesUnsorted(), b.ValuesUnsorted()...) {
+				hosts = append(hosts, labels.Set{a.Key(): value})
+			}
+			if !slices.ContainsFunc(hosts, func(host labels.Set) bool { return a.Matches(host) && b.Matches(host) }) {
+				return invalid("selector", "%s clashes with %s", b.String(), a.String()).WithHint("a comma means and; for or, write key in (a,b)")
+			}
+		}
+	}
+	return nil
 }
 
 func checkLabelKey(field, key string) error {

@@ -31,12 +31,13 @@ func (c *RegisterHost) Validate() error { return cmp.Or(c.validate(), c.Host.Val
 
 func (c *Reserve) Validate() error {
 	target := c.Target
-	// A count alone asks for any hosts, and is its own limit.
-	if c.Count > 0 && len(target.Hosts) == 0 && target.Selector == "" {
-		target.All = true
+	var badCount error
+	if c.Count != nil {
+		// A count alone asks for any hosts, and is its own limit.
+		target.All = target.All || len(target.Hosts) == 0 && target.Selector == ""
+		badCount = checkRange("count", *c.Count, 1, MaxCommitEvents)
 	}
-	return cmp.Or(c.Common.validate(), target.validate(), checkOptionalName("owner", c.Owner),
-		checkRange("count", c.Count, 0, math.MaxInt32), checkDuration("for", c.For))
+	return cmp.Or(c.Common.validate(), badCount, target.validate(), checkOptionalName("owner", c.Owner), checkDuration("for", c.For))
 }
 
 func (c *Release) Validate() error {

@@ -62,7 +62,7 @@ type WorkloadView struct {
 	Pending   int `json:"pending"`
 	Completed int `json:"completed"`
 	Failed    int `json:"failed"`
-	// Reason says why a replica is pending or cannot move.
+	// Reason says why a replica is pending, cannot move or is unhealthy.
 	Reason string              `json:"reason"`
 	Spec   events.WorkloadSpec `json:"spec"`
 }
@@ -84,7 +84,7 @@ type PlacementView struct {
 	Ports    map[string]int `json:"ports"`
 	// Health is healthy, unhealthy, or empty before the agent's first word.
 	Health string `json:"health,omitempty"`
-	// Lost is set while the host's agent is lost, so that State is only the last that was heard.
+	// Lost is set while its agent is lost or replaced, so that State is only the last that was heard.
 	Lost bool `json:"lost,omitempty"`
 	// Drift says which hard rule the placement breaks.
 	Drift string `json:"drift"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,15 +85,17 @@ func checkRules(r events.Rules) error {
 		return invalid("machineOf", "%q is not one name", suggest.Clip(r.MachineOf)).WithHint("name exactly one workload, without a glob")
 	}
 	return cmp.Or(
-		badHost, checkOptionalSelector("selector", r.Selector), checkOptionalName("machineOf", r.MachineOf),
+		badHost, checkOptionalSelector("selector", r.Selector), checkSatisfiable(r.Selector), checkOptionalName("machineOf", r.MachineOf),
 		checkList("conflicts", r.Conflicts, checkGlob), checkList("exclusionTags", r.ExclusionTags, checkTag),
 		checkList("desiredLocations", r.DesiredLocations, checkSelector), checkList("spread", r.Spread, checkLabelKey),
 		checkMaxPer(r.MaxPer),
 	)
 }
 
+var globText = regexp.MustCompile(`^[-A-Za-z0-9_.@:*?^\[\]]+$`)
+
 func checkGlob(field, glob string) error {
-	if _, err := path.Match(glob, ""); err != nil || glob == "" || strings.ContainsAny(glob, " /") {
+	if _, err := path.Match(glob, ""); err != nil || !globText.MatchString(glob) {
 		return invalid(field, "%q is no glob over workload names", suggest.Clip(glob)).WithHint("a glob looks like batch-*")
 	}
 	return checkWord(field, glob)
@@ -123,6 +126,7 @@ func (w Workload) checkClashes(spec events.WorkloadSpec) error {
 		global   = "a global has one replica on each matching node"
 	)
 	pin, beside, everywhere := w.Host != "", w.MachineOf != "", spec.Type == events.Global
+	fixedPort := slices.ContainsFunc(slices.Collect(maps.Values(spec.Ports)), func(port int) bool { return port != 0 })
 	for _, c := range []struct {
 		found             bool
 		field, other, why string
@@ -134,6 +138,7 @@ func (w Workload) checkClashes(spec events.WorkloadSpec) error {
 		{pin && len(w.MaxPer) > 0, "maxPer", "host", pinned},
 		{pin && len(w.DesiredLocations) > 0, "desiredLocations", "host", pinned},
 		{pin && len(w.Spread) > 0, "spread", "host", pinned},
+		{pin && spec.Replicas > 1 && spec.Type == events.Service && fixedPort, "replicas", "host and ports", "only one replica on a host can have a fixed port"},
 		{pin && everywhere, "host", "type global", global},
 		{beside && spec.Type != events.Service, "machineOf", "type " + string(spec.Type), sidekick},
 		{beside && w.Replicas != nil, "replicas", "machineOf", sidekick},

@@ -105,6 +105,8 @@ func try[A answer](ctx context.Context, c *Client, subject string, body []byte, 
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return result, serve.Busy("the NATS server is up, but no muster service answers on it").WithHint("start one with muster up")
+	case errors.Is(err, nats.ErrReconnectBufExceeded):
+		return result, serve.Busy("the connection to the NATS server is lost").WithHint("is muster still running?")
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
 		return result, errNoAnswer
 	case err != nil:

@@ -108,7 +108,7 @@ func viewPlacement(state *projections.State, inspector *rules.Inspector, p *proj
 	}
 	w, _ := state.Workload(p.Workload)
 	host := rules.HostOf(state, p)
-	view.Lost, view.Drift, view.Unmet = host.Lost(), inspector.Drift(p), rules.Unmet(w, host)
+	view.Lost, view.Drift, view.Unmet = rules.Unheard(state, p), inspector.Drift(p), rules.Unmet(w, host)
 	if p.Queued != nil {
 		view.MovingTo = p.Queued.To.Host()
 	}

@@ -63,6 +63,7 @@ func countWork(state *projections.State, host *projections.Host, progress *api.P
 	}
 	for _, p := range state.PlacementsOn(host.Node.ID) {
 		switch {
+		case rules.Stranded(state, p):
 		case p.State == projections.Assigned:
 			busy("%s is starting on %s", p.Name(), host.Name)
 		case p.State == projections.Stopping:
@@ -73,7 +74,7 @@ func countWork(state *projections.State, host *projections.Host, progress *api.P
 		if p.Queued != nil {
 			progress.Queued++
 		}
-		if old, overlaps := state.Placement(p.Replaces); overlaps && p.State != projections.Stopping && !rules.HostOf(state, old).Lost() {
+		if old, overlaps := state.Placement(p.Replaces); overlaps && p.State != projections.Stopping && !rules.Unheard(state, old) {
 			progress.Moving++
 		}
 	}

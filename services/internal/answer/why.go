@@ -153,6 +153,11 @@ func whyHost(state *projections.State, host *projections.Host) Leads {
 	if host.Lost() {
 		leads.Verdict += "; its agent is lost"
 	}
+	for _, p := range state.PlacementsOn(host.Node.ID) {
+		if w, _ := state.Workload(p.Workload); strings.HasPrefix(w.Pending, p.Name()+" on "+host.Name+":") {
+			leads.Seqs = append(leads.Seqs, w.PendingSeq)
+		}
+	}
 	for _, hold := range host.Holds {
 		leads.Seqs = append(leads.Seqs, hold.Seq, hold.OverdueSeq)
 	}

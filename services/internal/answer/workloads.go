@@ -43,11 +43,12 @@ func viewWorkload(state *projections.State, w *projections.Workload) api.Workloa
 	}
 	placed, running, ready := map[int]bool{}, map[int]bool{}, map[int]bool{}
 	for _, p := range state.PlacementsOf(w.Name) {
-		host := rules.HostOf(state, p)
-		if host.Lost() || p.Born < w.Born || p.State != projections.Assigned && p.State != projections.Running {
+		if rules.Unheard(state, p) || p.Born < w.Born || p.State != projections.Assigned && p.State != projections.Running {
 			continue
 		}
-		placed[p.Replica] = true
+		if placed[p.Replica] = true; p.Health == projections.Unhealthy && view.Reason == "" {
+			view.Reason = p.Name() + " on " + p.Node.Host() + " is unhealthy: " + p.Reason
+		}
 		if p.State == projections.Running {
 			running[p.Replica] = true
 		}

@@ -43,10 +43,16 @@ func (d *decision) key(kind events.HoldKind, holder string) events.HoldKey {
 	return events.HoldKey{Kind: kind, Actor: d.origin.Actor, Holder: cmp.Or(holder, d.origin.Actor)}
 }
 
-// hold sets a hold. Setting it again replaces its times, and keeps its reason unless there is a new one.
+// hold sets a hold. Setting it again replaces its expiry, and keeps its reason and its deadline unless there are new ones.
 func (d *decision) hold(host *projections.Host, hold projections.Hold) error {
 	old, stands := host.Hold(hold.HoldKey)
 	hold.Reason = cmp.Or(d.reason, old.Reason)
+	if hold.Deadline.IsZero() {
+		hold.Deadline, hold.OnDeadline = old.Deadline, old.OnDeadline
+	}
+	if stands && old.Expires.IsZero() && !hold.Expires.IsZero() {
+		d.warn("%s: the %s held by %s had no expiry, and now has; give another holder to set a second hold", host.Name, old.Kind, old.Holder)
+	}
 	switch {
 	case !stands && len(host.Holds) >= api.MaxHolds:
 		return api.Refuse(api.TooLarge, "%s has %d holds, which is the limit", host.Name, len(host.Holds)).WithHint("lift some with muster activate")

@@ -24,15 +24,30 @@ func (d *decision) label(c *api.Label) error {
 		}
 		return err
 	})
-	inspector := rules.Inspect(d.State)
+	d.listDrift(nodes)
+	return err
+}
+
+// listDrift looks at the nodes' placements, and at those elsewhere that maxPer counts with them.
+func (d *decision) listDrift(nodes []events.NodeID) {
+	var suspects []*projections.Placement
+	counted := map[string]bool{}
 	for _, node := range nodes {
 		for _, p := range d.State.PlacementsOn(node) {
-			if drift := inspector.Drift(p); drift != "" && len(d.reply.Drift) < listedDrift {
-				d.reply.Drift = append(d.reply.Drift, api.Problem{Workload: p.Workload, Replica: p.Replica, Host: node.Host(), Reason: drift})
+			switch w, _ := d.State.Workload(p.Workload); {
+			case len(w.MaxPer) == 0:
+				suspects = append(suspects, p)
+			case !counted[w.Name]:
+				suspects, counted[w.Name] = append(suspects, d.State.PlacementsOf(w.Name)...), true
 			}
 		}
 	}
-	return err
+	inspector := rules.Inspect(d.State)
+	for _, p := range suspects {
+		if drift := inspector.Drift(p); drift != "" && len(d.reply.Drift) < listedDrift {
+			d.reply.Drift = append(d.reply.Drift, api.Problem{Workload: p.Workload, Replica: p.Replica, Host: p.Node.Host(), Reason: drift})
+		}
+	}
 }
 
 // relabeled returns the operators' layer as the command leaves it.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/lookup"
+	"github.com/muster-fleet/muster/services/internal/rules"
 )
 
 func (d *decision) register(spec api.Host) error {
@@ -29,6 +30,9 @@ func (d *decision) register(spec api.Host) error {
 		for _, hold := range inherited {
 			d.setHold(d.host(host.Name), hold)
 		}
+	}
+	if excess := d.State.Used(host.Node.ID).Beyond(d.host(host.Name).Capacity()); excess != (events.Resources{}) {
+		d.warn("%s now holds more than its capacity; muster rebalance mends that", host.Name)
 	}
 	if spec.Labels != nil {
 		d.setLabels(d.host(host.Name), events.OperatorLayer, spec.Labels, d.reason)
@@ -130,8 +134,7 @@ func (d *decision) fence(c *api.Fence) error {
 	return d.eachHost(c.Target, lookup.Host, func(host *projections.Host) error {
 		switch {
 		case host.Agent.Liveness == projections.AgentUp:
-			return api.Refuse(api.Conflict, "%s has an agent that is up", host.Name).
-				WithHint("switch the host off, wait until its agent is lost, and fence it then")
+			return d.fenceStranded(host)
 		case host.Agentless:
 			return api.Refuse(api.Conflict, "%s is agentless, so it has no stop to confirm", host.Name).WithHint("decommission it instead")
 		case host.Agent.Fenced || host.Agent.Liveness == projections.AgentNone:
@@ -141,6 +144,20 @@ func (d *decision) fence(c *api.Fence) error {
 		d.endAll(host, events.Fenced, d.State.Seq())
 		return nil
 	})
+}
+
+// fenceStranded ends what an earlier agent left. The rest is the present agent's to report.
+func (d *decision) fenceStranded(host *projections.Host) error {
+	before := d.State.Seq()
+	for _, p := range d.State.PlacementsOn(host.Node.ID) {
+		if rules.Stranded(d.State, p) {
+			d.emit(0, &events.PlacementEnded{OnPlacement: p.On(d.reason), Outcome: events.Fenced})
+		}
+	}
+	if d.State.Seq() == before {
+		return api.Refuse(api.Conflict, "%s has an agent that is up", host.Name).WithHint("switch the host off, wait until its agent is lost, and fence it then")
+	}
+	return nil
 }
 
 // endAll ends a node's placements without its agent's word.

@@ -25,7 +25,7 @@ func taken(host *projections.Host, wanted string) *api.Error {
 
 func (d *decision) reserve(c *api.Reserve) error {
 	owner, expires := cmp.Or(c.Owner, events.DefaultOwner), d.after(c.For)
-	if c.Count > 0 {
+	if c.Count != nil {
 		return d.reserveAny(c, owner, expires)
 	}
 	return d.eachHost(c.Target, lookup.Host, func(host *projections.Host) error {
@@ -34,8 +34,10 @@ func (d *decision) reserve(c *api.Reserve) error {
 			d.beginNode(host, owner, expires, d.reason, 0)
 		case host.Node.Owner != owner:
 			return taken(host, owner)
-		case c.For != "" || host.Node.ReleaseSeq != 0 || !host.Node.Expires.IsZero():
+		case c.For != "" || d.due(host.Node.Expires):
 			d.emit(0, &events.HostRenewed{OnHost: on(host, d.reason), Expires: expires})
+		case host.Node.ReleaseSeq != 0:
+			d.emit(0, &events.HostRenewed{OnHost: on(host, d.reason), Expires: host.Node.Expires})
 		}
 		if len(host.Holds) > 0 {
 			d.warn("%s takes no work: %s", host.Name, rules.DescribeHolds(host.Holds))
@@ -51,11 +53,11 @@ func (d *decision) reserveAny(c *api.Reserve, owner string, expires time.Time) e
 	}
 	matched := len(hosts)
 	hosts = slices.DeleteFunc(hosts, func(host *projections.Host) bool { return host.Reserved() || len(host.Holds) > 0 || host.Lost() })
-	if len(hosts) < c.Count {
+	if len(hosts) < *c.Count {
 		return at("count", api.Refuse(api.Conflict, "%d wanted, but only %d of the %d matching hosts are free and neither held nor lost",
-			c.Count, len(hosts), matched).WithHint("nothing was reserved; ask for fewer, or release some"))
+			*c.Count, len(hosts), matched).WithHint("nothing was reserved; ask for fewer, or release some"))
 	}
-	for _, host := range hosts[:c.Count] {
+	for _, host := range hosts[:*c.Count] {
 		d.beginNode(host, owner, expires, d.reason, 0)
 	}
 	return nil
@@ -65,6 +67,10 @@ func (d *decision) release(c *api.Release) error {
 	return d.eachHost(c.Target, lookup.Host, func(host *projections.Host) error {
 		occupied := d.checkEmpty(host, "use --drain to move them away first, or --force to end them unconfirmed")
 		switch {
+		case c.To != "" && c.To == host.Node.Owner:
+			// A script that repeats a handover must not evict the new owner.
+			d.warn("%s is reserved for %s already", host.Name, c.To)
+			return nil
 		case occupied == nil:
 		case c.Force:
 			d.endAll(host, events.Unconfirmed, 0)

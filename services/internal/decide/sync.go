@@ -14,6 +14,7 @@ import (
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/lookup"
+	"github.com/muster-fleet/muster/services/internal/rules"
 	"github.com/muster-fleet/muster/services/internal/suggest"
 	"github.com/muster-fleet/muster/services/internal/wire"
 )
@@ -120,7 +121,7 @@ func (b *Batch) abandonTasks(host *projections.Host) {
 // record moves a placement forward. A report that is late, or about another node's work, changes nothing.
 func (b *Batch) record(node events.NodeID, report wire.Report) {
 	p, ok := b.State.Placement(report.Placement)
-	if !ok || p.Node != node || p.State == projections.Waiting {
+	if !ok || p.Node != node || p.State == projections.Waiting || rules.Stranded(b.State, p) {
 		return
 	}
 	if report.Started && p.State == projections.Assigned {
@@ -145,7 +146,7 @@ func (b *Batch) assignments(host *projections.Host, held string) (string, []wire
 	var work []wire.Assignment
 	digest := fnv.New64a()
 	for _, p := range b.State.PlacementsOn(host.Node.ID) {
-		if p.State == projections.Waiting {
+		if p.State == projections.Waiting || rules.Stranded(b.State, p) {
 			continue
 		}
 		_, _ = fmt.Fprint(digest, p.ID, p.State)

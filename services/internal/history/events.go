@@ -169,7 +169,7 @@ func (h *History) events(ctx context.Context, body []byte, now time.Time) (any, 
 	}
 	c := newCollector(f, head)
 	err = h.committed(ctx, after, until, f.subjects(), func(e events.Event) error { return c.add(e.Seq, e.Stored, f.matches(e)) })
-	if journal.IsDamage(err) && len(c.page.Items) > 0 {
+	if journal.IsDamage(err) && len(c.page.Items) > 0 && api.AsError(err).Damaged > c.last {
 		// The sound events go out first; the next page meets the damage again.
 		c.page.Next, err = strconv.FormatUint(c.last, 10), nil
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-fleet/muster/events"
@@ -39,6 +40,9 @@ func (h *History) why(ctx context.Context, body []byte, now time.Time) (any, err
 		leads, err = answer.Why(state, q.Name)
 		return err
 	})
+	if err != nil && api.AsError(err).Code == api.NotFound {
+		leads, err = s.ofRemoved(ctx, q.Name, err)
+	}
 	if err == nil {
 		err = s.follow(ctx, leads)
 	}
@@ -47,6 +51,26 @@ func (h *History) why(ctx context.Context, body []byte, now time.Time) (any, err
 		why.Chain = append(why.Chain, s.events[seq].Stored)
 	}
 	return why, err
+}
+
+// ofRemoved looks in the log for a workload that the state has forgotten.
+func (s *story) ofRemoved(ctx context.Context, name string, notFound error) (leads answer.Leads, err error) {
+	workload, _, _ := strings.Cut(name, "/")
+	if events.CheckName(workload) != nil {
+		return leads, notFound
+	}
+	removed := false
+	err = s.committed(ctx, 0, s.until, []string{events.SubjectPrefix + "workload.*." + workload}, func(e events.Event) error {
+		if about := e.Data.About(); about.Workload == workload && about.Placement == "" {
+			_, removed = e.Data.(*events.WorkloadRemoved)
+			leads = answer.Leads{Verdict: workload + " was removed", Seqs: []uint64{e.Seq}}
+		}
+		return nil
+	})
+	if err == nil && !removed {
+		err = notFound
+	}
+	return leads, err
 }
 
 func (s *story) follow(ctx context.Context, leads answer.Leads) error {

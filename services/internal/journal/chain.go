@@ -19,7 +19,10 @@ type Position struct {
 func Damaged(seq uint64, format string, args ...any) error {
 	damage := api.Refuse(api.Unavailable, "the log is damaged at sequence %d: %s", seq, fmt.Sprintf(format, args...))
 	damage.Damaged = seq
-	return damage.WithHint("the events before it are sound; restore an export into a new data folder")
+	if seq == 1 {
+		return damage.WithHint("nothing of it is sound; a file must be just as muster log export printed it, not compressed")
+	}
+	return damage.WithHint("restore a whole export, or keep the sound commits before it: cut a file's lines there, or run muster log export --data")
 }
 
 func brokenLink(seq uint64) error {

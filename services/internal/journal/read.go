@@ -155,8 +155,11 @@ func (l *Log) scanFiltered(ctx context.Context, after, until uint64, subjects []
 	if err != nil {
 		return err
 	}
-	if state := stream.CachedInfo().State; whole && state.Msgs == state.LastSeq {
+	switch state := stream.CachedInfo().State; {
+	case whole && state.Msgs == state.LastSeq:
 		return nil
+	case start+1 < state.FirstSeq:
+		return unreadable(start + 1)
 	}
 	// Something is missing somewhere. Only a full read can say whether it is in this range.
 	if err := l.ReadStored(ctx, start, until, func([]byte, bool) error { return nil }); err != nil || whole {

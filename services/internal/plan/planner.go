@@ -171,15 +171,12 @@ func Look(state *projections.State) Survey {
 
 // Unconfirmed lists the stops on a host that its agent is not there to confirm.
 func Unconfirmed(state *projections.State, host *projections.Host) []api.Problem {
-	if !host.Lost() {
-		return nil
-	}
 	var problems []api.Problem
 	for _, p := range state.PlacementsOn(host.Node.ID) {
-		if p.State == projections.Stopping {
+		if p.State == projections.Stopping && rules.Unheard(state, p) {
 			problems = append(problems, api.Problem{
 				Workload: p.Workload, Replica: p.Replica, Host: host.Name,
-				Reason: "its stop is not confirmed, because the agent is lost; if the host is off, fence it",
+				Reason: "its stop is not confirmed, because its agent is gone; if it is sure not to run, fence the host",
 			})
 		}
 	}

@@ -31,8 +31,8 @@ func Rebalance(state *projections.State, options Rebalancing) *api.Plan {
 	b.within = b.fleet.meeting(options.Selector)
 	b.plan.Before = b.score()
 	units := b.units()
-	// Pricing every unit again after each move is exact, but only a small fleet can afford it.
-	stride := max(1, len(units)*len(b.fleet.nodes)/20_000)
+	// Pricing every unit again after each move would be exact, but slow; the larger the fleet, the rarer it is done.
+	stride := max(3, len(units)*len(b.fleet.nodes)/20_000)
 	for b.pass(units, stride) {
 		units = slices.DeleteFunc(units, func(u *unit) bool { return u.moved })
 	}

@@ -185,8 +185,12 @@ func (c *census) within(w *projections.Workload, index int, host *projections.Ho
 		if replicas[index] {
 			others--
 		}
-		if others >= w.MaxPer[key] {
+		switch _, labeled := host.Labels[key]; {
+		case others < w.MaxPer[key]:
+		case labeled:
 			return Misfit{tooMany, key}
+		default:
+			return Misfit{tooMany, key + " (nodes without that label count as one)"}
 		}
 	}
 	return Misfit{}

@@ -91,6 +91,17 @@ func OfGlobal(state *projections.State, p *projections.Placement) bool {
 	return p.Spec.Type == events.Global || p.Spec.MachineOf != "" && GroupOf(state, p.Workload).Global()
 }
 
+// Stranded reports whether a singleton was assigned to an agent whose place one with another data
+// folder has taken. The new one cannot know whether it still runs, so must neither start it nor confirm its stop.
+func Stranded(state *projections.State, p *projections.Placement) bool {
+	return p.Spec.Singleton && p.AgentFolder != "" && p.AgentFolder != HostOf(state, p).Node.AgentFolder
+}
+
+// Unheard reports whether no agent can speak for a placement now.
+func Unheard(state *projections.State, p *projections.Placement) bool {
+	return HostOf(state, p).Lost() || Stranded(state, p)
+}
+
 // HostOf returns the host of a live placement. No node ends before its placements do.
 func HostOf(state *projections.State, p *projections.Placement) *projections.Host {
 	host, _ := state.Host(p.Node.Host())

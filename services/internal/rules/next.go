@@ -26,6 +26,13 @@ func (r Replica) Next() Step {
 	if step := r.stopUnwanted(); step.acts() {
 		return step
 	}
+	for _, w := range r.group {
+		for _, p := range r.state.Replica(w.Name, r.index) {
+			if Stranded(r.state, p) {
+				return r.unconfirmed(p)
+			}
+		}
+	}
 	switch {
 	case r.InMotion():
 		return r.continueMove()
@@ -113,10 +120,11 @@ func (r Replica) placeAnew() Step {
 
 func (r Replica) unconfirmed(p *projections.Placement) Step {
 	host := r.host(p)
-	return Step{
-		Stuck: fmt.Sprintf("it may still run on %s, whose agent is lost; it waits until the host returns or is fenced", host.Name),
-		Cause: host.Agent.Seq,
+	agent := "is lost; it waits until the host returns"
+	if !host.Lost() {
+		agent = "now has another data folder; it waits until the old one returns"
 	}
+	return Step{Stuck: fmt.Sprintf("it may still run on %s, whose agent %s or the host is fenced", host.Name, agent), Cause: host.Agent.Seq}
 }
 
 // leave takes the replica off a host that is draining or lost.

@@ -155,8 +155,8 @@ func (d *Demand) OverBudget() string {
 // forsaken reports whether all that is left of a move is a stop that only a lost host can confirm.
 func forsaken(state *projections.State, p *projections.Placement) bool {
 	if p.State == projections.Stopping {
-		return HostOf(state, p).Lost()
+		return Unheard(state, p)
 	}
 	old, overlaps := state.Placement(p.Replaces)
-	return p.Ready() && overlaps && old.State == projections.Stopping && HostOf(state, old).Lost()
+	return p.Ready() && overlaps && old.State == projections.Stopping && Unheard(state, old)
 }

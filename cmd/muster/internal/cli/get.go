@@ -89,7 +89,7 @@ func placementState(p api.PlacementView) string {
 	case p.Outcome != "":
 		return fmt.Sprintf("%s (%s)", p.State, p.Outcome)
 	case p.Lost:
-		return p.State + " (host lost)"
+		return p.State + " (agent lost)"
 	case p.MovingTo != "":
 		return fmt.Sprintf("%s (to move to %s)", p.State, p.MovingTo)
 	}

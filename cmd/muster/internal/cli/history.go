@@ -60,11 +60,12 @@ func (a *app) events() *cobra.Command {
 	flags.StringVar((*string)(&q.Until), "until", "", "up to a `MOMENT`")
 	flags.BoolVarP(&follow, "follow", "f", false, "go on with new events")
 	flags.BoolVar(&refused, "refused", false, "print the latest refused commands instead")
-	flags.StringVar(&durable, "durable", "", "be the auditor `NAME`: every event, checked, from where it last stopped")
+	flags.StringVar(&durable, "durable", "", "be the auditor `NAME` (the consumer audit-NAME; run one at a time): every event, checked, from where it last stopped")
 	a.fromFileFlag(cmd)
 	for _, filter := range []string{"host", "node", "workload", "type", "actor", "since", "until", "refused"} {
 		cmd.MarkFlagsMutuallyExclusive("durable", filter)
 	}
+	cmd.MarkFlagsMutuallyExclusive("follow", "until")
 	_ = cmd.RegisterFlagCompletionFunc("host", a.complete(true, false))
 	_ = cmd.RegisterFlagCompletionFunc("workload", a.complete(false, true))
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
@@ -80,7 +81,15 @@ func (a *app) events() *cobra.Command {
 		case follow:
 			return untilInterrupted(c.Follow(ctx, q, printEvent))
 		}
-		return c.Events(ctx, q, printEvent)
+		found := false
+		err := c.Events(ctx, q, func(e events.Event) error {
+			found = true
+			return printEvent(e)
+		})
+		if err == nil && !found {
+			a.stderr.line("no event matches")
+		}
+		return err
 	})
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -72,7 +73,7 @@ func (a *app) activate() *cobra.Command {
 			a.stderr.line("%s is still %s: %s", hold.Host, state, describeHold(hold))
 		}
 		if n := len(w.total.Remaining); n > 0 {
-			return exitWith(exitBlocked, "%s left standing; lift one with its --holder, or anyone's with --force", count(n, "hold"))
+			return exitWith(exitBlocked, "%s left standing; --holder lifts one of your own, and --force anyone's", count(n, "hold"))
 		}
 		return nil
 	}
@@ -96,9 +97,9 @@ func describeHold(hold api.Hold) string {
 // waitFlags gives a verb --wait and --timeout, and runs wait after it if asked to.
 func (w *writer) waitFlags(cmd *cobra.Command, help string, wait func(context.Context, time.Duration) error) {
 	asked := cmd.Flags().Bool("wait", false, help)
-	timeout := cmd.Flags().Duration("timeout", 0, "give up waiting after this long (default: never)")
+	timeout := cmd.Flags().Duration("timeout", 0, "wait, but exit 4 after this long")
 	cmd.PostRunE = func(cmd *cobra.Command, _ []string) error {
-		if !*asked || w.DryRun {
+		if !*asked && *timeout == 0 || w.DryRun {
 			return nil
 		}
 		return wait(cmd.Context(), *timeout)
@@ -118,7 +119,7 @@ func (w *hostWriter) awaitDrain(ctx context.Context, timeout time.Duration) erro
 		return err
 	}
 	_, releasing := w.command.(*api.Release)
-	shown, since := "", time.Now()
+	shown, since, cancel := "", time.Now(), cmp.Or(when(releasing, "reserve"), "activate")
 	return await(ctx, w.c, timeout, func(ctx context.Context) (string, error) {
 		progress, err := w.c.Progress(ctx, hosts...)
 		if err != nil {
@@ -138,7 +139,7 @@ func (w *hostWriter) awaitDrain(ctx context.Context, timeout time.Duration) erro
 			for _, stuck := range d.stuck {
 				w.stderr.line("blocked: %s", describeProblem(stuck))
 			}
-			return "", exitWith(exitBlocked, "nothing more can move; the drain goes on if that changes, and muster activate cancels it")
+			return "", exitWith(exitBlocked, "nothing more can move; the drain goes on if that changes, and muster %s cancels it", cancel)
 		}
 		return d.status, nil
 	})

@@ -32,7 +32,7 @@ func (a *app) register() *cobra.Command {
 	var agentless bool
 	cmd := &cobra.Command{
 		Use: "register HOST", Short: "Make a host known, or update it", Args: takes(1, 1),
-		Long: "Make a host known, or update it. An agent registers its own host; apply does this from files.",
+		Long: "Make a host known, or update it. An agent registers its own host; apply does this from files.\n--cpu, --memory and --disk are set together: one that is left out is what the agent reports, or 0.",
 		Example: `  muster register web1 --alias ip-10-0-0-7 --label rack=r1
   muster register plan1 --agentless --cpu 8 --memory 32Gi --free`,
 	}
@@ -72,14 +72,12 @@ func (a *app) reserve() *cobra.Command {
 	}
 	a.hostWriter(cmd, &command)
 	cmd.Flags().StringVar(&command.Owner, "owner", "", "whose work the hosts take (default \"default\")")
-	cmd.Flags().IntVar(&command.Count, "count", 0, "take any `N` that are free and neither held nor lost: all or none")
+	count := cmd.Flags().Int("count", 0, "take any `N` that are free and neither held nor lost: all or none")
 	durationFlag(cmd, &command.For, "for", "drain and release after this `DURATION`")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		// To the API, 0 is no count at all, which would take every match.
-		if cmd.Flags().Changed("count") && command.Count < 1 {
-			return api.Refuse(api.Invalid, "count: %d is out of range", command.Count).WithHint("ask for at least one host")
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if cmd.Flags().Changed("count") {
+			command.Count = count
 		}
-		return nil
 	}
 	return cmd
 }
@@ -95,6 +93,8 @@ func (a *app) release() *cobra.Command {
 	cmd.Flags().BoolVar(&command.Drain, "drain", false, "move the work away first")
 	cmd.Flags().StringVar(&command.To, "to", "", "reserve for this `OWNER` in the same commit")
 	cmd.Flags().BoolVar(&command.Force, "force", false, "end the placements without their agent's word")
+	// Nothing confirms a forced stop, so there is nothing to wait for.
+	cmd.MarkFlagsMutuallyExclusive("force", "wait")
 	return cmd
 }
 

@@ -50,7 +50,7 @@ func (a *app) withLog(ctx context.Context, dir string, read func(*client.Client,
 func (a *app) logExport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export", Short: "Print the stored bytes, one event a line", Args: takes(0, 0),
-		Example: "  muster log export | gzip > fleet.jsonl.gz",
+		Example: "  muster log export > fleet.jsonl",
 	}
 	dir := cmd.Flags().String("data", "", offlineHelp)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

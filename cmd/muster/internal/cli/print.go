@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -14,8 +15,8 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-	"github.com/goccy/go-yaml"
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/muster-fleet/muster/events"
 )
@@ -91,13 +92,27 @@ func (p *printer) json(value any) error {
 	return encoder.Encode(value)
 }
 
+// yaml goes through JSON, for its field names and their order.
 func (p *printer) yaml(value any) error {
 	encoded, err := json.Marshal(value)
+	var tree yaml.Node
 	if err == nil {
-		encoded, err = yaml.JSONToYAML(encoded)
+		err = yaml.Unmarshal([]byte(printable(string(encoded))), &tree)
 	}
-	p.text(string(encoded))
-	return err
+	if err != nil {
+		return err
+	}
+	var unstyle func(*yaml.Node)
+	unstyle = func(n *yaml.Node) {
+		n.Style = 0
+		for _, child := range n.Content {
+			unstyle(child)
+		}
+	}
+	unstyle(&tree)
+	encoder := yaml.NewEncoder(p)
+	encoder.SetIndent(2)
+	return errors.Join(encoder.Encode(&tree), encoder.Close())
 }
 
 // format is the value of -o.

@@ -78,7 +78,7 @@ func (a *app) report(err error) int {
 		}
 		return exitError
 	}
-	if a.stderr.line("muster: %s: %s", refusal.Code, refusal.Message); refusal.Hint != "" {
+	if a.stderr.line("muster: %s%s", when(refusal.Damaged == 0, string(refusal.Code)+": "), refusal.Message); refusal.Hint != "" {
 		a.stderr.line("hint: %s", refusal.Hint)
 	}
 	switch {

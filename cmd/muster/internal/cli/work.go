@@ -83,9 +83,9 @@ func (a *app) rebalance() *cobra.Command {
 	cmd.Flags().StringVarP(&command.Selector, "selector", "l", "", "move work only between the hosts whose labels match")
 	cmd.Flags().IntVar(&command.MaxMoves, "max-moves", 0, "make at most `N` moves, the best first")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		// To the API, these mean no limit.
-		if cmd.Flags().Changed("selector") && command.Selector == "" || cmd.Flags().Changed("max-moves") && command.MaxMoves == 0 {
-			return api.Refuse(api.Invalid, "the selector is empty, or --max-moves is 0").WithHint("is a variable unset? leave the flag out for no limit")
+		// To the API, 0 means no limit.
+		if cmd.Flags().Changed("max-moves") && command.MaxMoves == 0 {
+			return api.Refuse(api.Invalid, "--max-moves: 0 is out of range").WithHint("leave the flag out for no limit")
 		}
 		if err := w.finish(w.sendRebalance(cmd.Context(), &command)); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (a *app) rebalance() *cobra.Command {
 			if err := cmd.PostRunE(cmd, nil); err != nil {
 				return err
 			}
-			return exitWith(exitBlocked, "no move can mend the drift of %s", count(len(plan.Stuck), "placement"))
+			return exitWith(exitBlocked, "no move%s can mend the drift of %s", when(command.Selector != "", " within the selector"), count(len(plan.Stuck), "placement"))
 		}
 		return nil
 	}

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
@@ -17,6 +20,7 @@ import (
 type writer struct {
 	*app
 	api.Common
+	cmd    *cobra.Command
 	output *format
 	c      *client.Client
 	// total gathers the replies of a job that is sent in parts.
@@ -26,7 +30,7 @@ type writer struct {
 
 // writer gives a verb the flags that every write takes.
 func (a *app) writer(cmd *cobra.Command) *writer {
-	w := &writer{app: a, output: formatFlag(cmd, "text", "json")}
+	w := &writer{app: a, cmd: cmd, output: formatFlag(cmd, "text", "json")}
 	flags := cmd.Flags()
 	flags.StringVarP(&w.Reason, "reason", "m", "", "say why; the log keeps it")
 	flags.StringVar(&w.ID, "id", "", "make the command safe to repeat under this `ID`")
@@ -39,7 +43,7 @@ func (w *writer) send(ctx context.Context, command api.Command, part string) err
 	if *command.Options() = w.Common; w.ID != "" {
 		command.Options().ID += part
 	}
-	if err := command.Validate(); err != nil {
+	if err := cmp.Or(w.checkFlags(), command.Validate()); err != nil {
 		return err
 	}
 	var err error
@@ -50,6 +54,16 @@ func (w *writer) send(ctx context.Context, command api.Command, part string) err
 	if err == nil {
 		w.add(reply)
 	}
+	return err
+}
+
+// checkFlags refuses an empty value, which is what an unset variable leaves: to the API it would mean the default, or everything.
+func (w *writer) checkFlags() (err error) {
+	w.cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.String() == "" && flag.Name != "reason" {
+			err = api.Refuse(api.Invalid, "--%s: the %s is empty", flag.Name, flag.Name).WithHint("is a variable unset? give a value, or leave the flag out")
+		}
+	})
 	return err
 }
 
@@ -99,6 +113,9 @@ func (w *writer) preview(ctx context.Context, command api.Command) (api.Reply, e
 // finish tells what was written, even if a later part failed.
 func (w *writer) finish(err error) error {
 	if err != nil && w.parts == 0 {
+		if refusal, ok := errors.AsType[*api.Error](err); ok && w.output.value == "json" {
+			_ = w.stdout.json(api.Status{Error: refusal}) // The refusal matters more than a failure to print it.
+		}
 		return err
 	}
 	if w.output.value == "json" {
@@ -168,13 +185,14 @@ func (w *writer) tellForecast(f *api.Forecast) {
 
 func describeMove(move api.Move) string {
 	name := events.ReplicaName(move.Workload, move.Replica)
+	reason := when(move.Reason != "", " ("+move.Reason+")")
 	switch {
 	case move.From == "":
 		return fmt.Sprintf("place %s on %s", name, move.To)
 	case move.To == "":
-		return fmt.Sprintf("stop %s on %s (%s)", name, move.From, move.Reason)
+		return fmt.Sprintf("stop %s on %s%s", name, move.From, reason)
 	}
-	return fmt.Sprintf("move %s from %s to %s (%s)", name, move.From, move.To, move.Reason)
+	return fmt.Sprintf("move %s from %s to %s%s", name, move.From, move.To, reason)
 }
 
 func describeProblem(p api.Problem) string {
@@ -194,12 +212,11 @@ type hostCommand interface {
 // hostWriter is the writer of a verb that takes hosts by name, by selector, or all.
 type hostWriter struct {
 	*writer
-	cmd     *cobra.Command
 	command hostCommand
 }
 
 func (a *app) hostWriter(cmd *cobra.Command, command hostCommand) *hostWriter {
-	w, target := &hostWriter{a.writer(cmd), cmd, command}, command.Targets()
+	w, target := &hostWriter{a.writer(cmd), command}, command.Targets()
 	cmd.Flags().StringVarP(&target.Selector, "selector", "l", "", "take the hosts whose labels match")
 	cmd.Flags().BoolVar(&target.All, "all", false, "take every host")
 	cmd.Flags().IntVar(&target.MaxHosts, "max-hosts", 0, fmt.Sprintf("let -l or --all take up to `N` hosts (default %d)", api.DefaultMaxHosts))
@@ -210,11 +227,9 @@ func (a *app) hostWriter(cmd *cobra.Command, command hostCommand) *hostWriter {
 
 func (w *hostWriter) run(ctx context.Context, hosts []string) error {
 	target := w.command.Targets()
-	if target.Hosts = hosts; w.cmd.Flags().Changed("selector") && target.Selector == "" {
-		return api.Refuse(api.Invalid, "selector: the selector is empty").WithHint("is a variable unset? --all takes every host")
-	}
+	target.Hosts = hosts
 	err := w.send(ctx, w.command, "")
-	if reserve, ok := w.command.(*api.Reserve); !tooLarge(err) || ok && reserve.Count > 0 {
+	if reserve, ok := w.command.(*api.Reserve); !tooLarge(err) || ok && reserve.Count != nil {
 		return w.finish(err)
 	}
 	// The dry run finds the hosts, and any refusal, before the first part is written.

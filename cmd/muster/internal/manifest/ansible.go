@@ -157,6 +157,7 @@ func (h ansibleHost) variable(name string) *node { return h.plain(name, h.vars.g
 
 func (h ansibleHost) read(name, owner string) error {
 	host := api.Host{Name: name, Owner: owner, Labels: map[string]string{}}
+	warned := len(h.Warnings)
 	inGroup, err := h.nodeGroupLabels()
 	if err != nil {
 		return err
@@ -171,6 +172,10 @@ func (h ansibleHost) read(name, owner string) error {
 			return err
 		}
 		maps.Copy(host.Labels, labels)
+	}
+	// If all its labels were skipped, nothing says that the host has none.
+	if len(host.Labels) == 0 && len(h.Warnings) > warned {
+		host.Labels = nil
 	}
 	if alias := h.variable("openshift_hostname"); alias != nil {
 		host.Aliases = []string{alias.text}

@@ -109,6 +109,10 @@ func (g *ganeti) split(text string, source Source) error {
 		for c := range r.columns {
 			r.columns[c] = strings.TrimSpace(r.columns[c])
 		}
+		// Ganeti's own files may leave out an empty section of tags. No tag holds a |.
+		if section == tagSection && len(r.columns) >= layout[policySection].least && len(r.columns) <= layout[policySection].most {
+			section++
+		}
 		switch {
 		case strings.TrimSpace(line) == "":
 			section += min(len(g.rows[groupSection]), 1)

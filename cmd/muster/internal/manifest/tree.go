@@ -9,9 +9,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
+	"go.yaml.in/yaml/v4"
 )
 
 type shape int
@@ -42,92 +40,98 @@ func parse(text string, source Source) ([]*node, error) {
 	if extension(source.File) == ".json" || strings.HasPrefix(trimmed, "{") && strings.HasPrefix(strings.TrimSpace(trimmed[1:]), `"`) && !strings.Contains(text, "\n---") {
 		return parseJSON(text, source)
 	}
-	file, err := parser.ParseBytes([]byte(text), 0)
-	if err != nil {
-		const hint = "check the indentation (spaces, not tabs), the colons and the quotes"
-		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-			return nil, source.at(located.GetToken().Position.Line).refuse(hint, "broken YAML: %s", located.GetMessage())
-		}
-		return nil, source.refuse(hint, "broken YAML: %v", err)
+	return parseYAML(text, source)
+}
+
+func brokenYAML(err error, text string, source Source) error {
+	const hint = "check the indentation (spaces, not tabs) and the colons, and quote text that starts with * or !"
+	located, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return source.refuse(hint, "broken YAML: %v", err)
 	}
-	var documents []*node
-	for _, document := range file.Docs {
-		if document.Body == nil || document.Body.Type() == ast.DirectiveType {
-			continue
+	// A bracket or a quote that is never closed shows only at the end of the file.
+	line := located.Mark.Line
+	if line > strings.Count(strings.TrimRight(text, "\n"), "\n")+1 {
+		line = located.ContextMark.Line
+	}
+	return source.at(line).refuse(hint, "broken YAML: %s", located.Message)
+}
+
+func parseYAML(text string, source Source) (documents []*node, err error) {
+	tree := yamlTree{source, map[*yaml.Node]*node{}}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, brokenYAML(err, text, source)
 		}
-		tree, err := yamlTree{source, map[string]*node{}}.convert(document.Body)
+		converted, err := tree.convert(document.Content[0])
 		if err != nil {
 			return nil, err
 		}
-		documents = append(documents, tree)
+		documents = append(documents, converted)
 	}
-	return documents, nil
 }
 
 type yamlTree struct {
 	Source
-	anchors map[string]*node
+	// anchored holds each anchor's value once, so that aliases cannot multiply the work.
+	anchored map[*yaml.Node]*node
 }
 
-func (t yamlTree) convert(from ast.Node) (*node, error) {
-	n := &node{line: from.GetToken().Position.Line}
-	switch from := from.(type) {
-	case *ast.NullNode, *ast.CommentGroupNode:
-	case *ast.AnchorNode:
-		value, err := t.convert(from.Value)
-		t.anchors[from.Name.GetToken().Value] = value
-		return value, err
-	case *ast.AliasNode:
-		if value := t.anchors[from.Value.GetToken().Value]; value != nil {
-			return value, nil
-		}
-		return nil, t.at(n.line).refuse(`quote text that starts with *, as in "*-batch"`, "%s names no anchor", from)
-	case *ast.TagNode:
-		if from.Start.Value != "!!str" {
-			return nil, t.at(n.line).refuse(`quote text that starts with !, as in "!gpu"`, "%s is a YAML tag", from.Start.Value)
-		}
-		return t.convert(from.Value)
-	case *ast.LiteralNode:
-		n.shape, n.text = scalar, from.Value.Value
-	case ast.MapNode:
-		return t.convertMapping(n, from)
-	case *ast.SequenceNode:
+func (t yamlTree) convert(from *yaml.Node) (*node, error) {
+	n := &node{line: from.Line, text: from.Value}
+	switch {
+	case from.Kind == yaml.AliasNode && t.anchored[from.Alias] != nil:
+		return t.anchored[from.Alias], nil
+	case from.Kind == yaml.AliasNode:
+		return nil, t.at(n.line).refuse("an alias must follow its anchor's value", "*%s stands inside itself", from.Value)
+	case from.Style&yaml.TaggedStyle != 0 && from.Tag != "!!str":
+		return nil, t.at(n.line).refuse(`quote text that starts with !, as in "!gpu"`, "%s is a YAML tag", from.Tag)
+	case from.Kind == yaml.SequenceNode:
 		n.shape = sequence
-		for _, value := range from.Values {
-			item, err := t.convert(value)
-			if err != nil {
-				return nil, err
-			}
-			n.items = append(n.items, item)
-		}
-	case ast.ScalarNode:
-		n.shape, n.text = scalar, from.GetToken().Value
-	default:
-		return nil, t.at(n.line).refuse("write plain keys and values", "muster does not read a YAML %s", from.Type())
+	case from.Kind == yaml.MappingNode:
+		n.shape = mapping
+	case from.Tag != "!!null":
+		n.shape = scalar
 	}
-	return n, nil
+	for _, child := range from.Content {
+		item, err := t.convert(child)
+		if err != nil {
+			return nil, err
+		}
+		n.add(item)
+	}
+	if from.Anchor != "" {
+		t.anchored[from] = n
+	}
+	return n, t.merge(n)
 }
 
-func (t yamlTree) convertMapping(n *node, from ast.MapNode) (*node, error) {
-	n.shape = mapping
-	var merged []*node
-	for entries := from.MapRange(); entries.Next(); {
-		value, err := t.convert(entries.Value())
-		switch key := entries.Key(); {
-		case err != nil:
-			return nil, err
-		case key.IsMergeKey() && value.shape == sequence:
-			merged = append(merged, value.items...)
-		case key.IsMergeKey():
-			merged = append(merged, value)
-		default:
-			name := &node{shape: scalar, line: key.GetToken().Position.Line, text: key.GetToken().Value}
-			n.keys, n.items = append(n.keys, name), append(n.items, value)
-		}
+// add appends a list's next item, or a mapping's next key or value.
+func (n *node) add(item *node) {
+	if n.shape == mapping && len(n.keys) == len(n.items) {
+		n.keys = append(n.keys, item)
+	} else {
+		n.items = append(n.items, item)
 	}
-	for _, other := range merged {
+}
+
+// merge replaces a << key with the keys that it brings and that the mapping lacks.
+func (t yamlTree) merge(n *node) error {
+	at := slices.IndexFunc(n.keys, func(key *node) bool { return key.text == "<<" })
+	if at < 0 {
+		return nil
+	}
+	others := n.items[at].list()
+	if others == nil {
+		others = []*node{n.items[at]}
+	}
+	n.keys, n.items = slices.Delete(n.keys, at, at+1), slices.Delete(n.items, at, at+1)
+	for _, other := range others {
 		if other.shape != mapping {
-			return nil, t.at(n.line).refuse("merge only keys with values", "<< cannot merge that")
+			return t.at(n.line).refuse("merge only keys with values", "<< cannot merge that")
 		}
 		for i, key := range other.keys {
 			if !slices.ContainsFunc(n.keys, func(own *node) bool { return own.text == key.text }) {
@@ -135,7 +139,7 @@ func (t yamlTree) convertMapping(n *node, from ast.MapNode) (*node, error) {
 			}
 		}
 	}
-	return n, nil
+	return nil
 }
 
 type jsonTree struct {
@@ -190,14 +194,10 @@ func (t jsonTree) value(depth int) (*node, error) {
 	}
 	for t.More() {
 		item, err := t.value(depth + 1)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case n.shape == mapping && len(n.keys) == len(n.items):
-			n.keys = append(n.keys, item)
-		default:
-			n.items = append(n.items, item)
 		}
+		n.add(item)
 	}
 	_, err = t.Token()
 	return n, err

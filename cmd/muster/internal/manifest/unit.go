@@ -86,9 +86,14 @@ func splitUnit(text string, source Source) (own, rules []*unit.UnitOption, err e
 	const hint = "a unit file holds [Section] lines, each followed by Key=Value lines"
 	// The parser passes over text before the first section, and reads a line without = into the next key.
 	continued, inSection := false, false
+	var settings strings.Builder
 	for i, line := range strings.Split(text, "\n") {
+		// It also trips over a comment inside a continued line.
 		if line = strings.TrimSpace(line); line != "" && (line[0] == '#' || line[0] == ';') {
 			continue
+		}
+		if settings.WriteString(line + "\n"); len(line) >= unit.SYSTEMD_LINE_MAX {
+			return nil, nil, source.at(i+1).refuse(`continue it on the next line with \`, "the line is longer than %d bytes", unit.SYSTEMD_LINE_MAX)
 		}
 		header := strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]")
 		if inSection = inSection || header; line != "" && !continued && !header && (!inSection || !strings.Contains(line, "=")) {
@@ -96,14 +101,17 @@ func splitUnit(text string, source Source) (own, rules []*unit.UnitOption, err e
 		}
 		continued = strings.HasSuffix(line, `\`)
 	}
-	options, err := unit.DeserializeOptions(strings.NewReader(text + "\n"))
+	options, err := unit.DeserializeOptions(strings.NewReader(settings.String()))
 	if err != nil {
 		return nil, nil, source.refuse(hint, "broken unit file: %v", err)
 	}
 	for _, option := range options {
-		if strings.EqualFold(strings.TrimSpace(option.Section), fleetSection) {
+		switch section := strings.ToLower(strings.TrimSpace(option.Section)); {
+		case section == strings.ToLower(fleetSection):
 			rules = append(rules, option)
-		} else {
+		case strings.Contains(section, "fleet"):
+			return nil, nil, source.refuse("did you mean ["+fleetSection+"]?", "unknown section [%s]", option.Section)
+		default:
 			own = append(own, option)
 		}
 	}
