@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/muster-fleet/muster/events"
@@ -23,11 +24,17 @@ type cost struct {
 const noise = 1e-7
 
 func (c cost) compare(other cost) int {
-	if order := cmp.Or(c.unmet-other.unmet, c.spread-other.spread, c.together-other.together); order != 0 {
-		return order
-	}
-	if gap := c.imbalance - other.imbalance; gap > noise || gap < -noise {
-		return cmp.Compare(gap, 0)
+	switch gap := c.imbalance - other.imbalance; {
+	case c.unmet != other.unmet:
+		return c.unmet - other.unmet
+	case c.spread != other.spread:
+		return c.spread - other.spread
+	case c.together != other.together:
+		return c.together - other.together
+	case gap > noise:
+		return 1
+	case gap < -noise:
+		return -1
 	}
 	return 0
 }
@@ -119,8 +126,11 @@ func (s *scorer) spreadOver(key string) *spread {
 	return &s.spreads[i]
 }
 
-func (s *scorer) cost(i int) cost {
-	c := cost{together: s.together[i]}
+// counts prices all but the imbalance.
+func (s *scorer) counts(i int) (c cost) {
+	if len(s.together) > 0 {
+		c.together = s.together[i]
+	}
 	for _, meets := range s.wishes {
 		if !meets[i] {
 			c.unmet++
@@ -129,6 +139,11 @@ func (s *scorer) cost(i int) cost {
 	for j := range s.spreads {
 		c.spread += s.spreads[j].peers[s.spreads[j].of[i]]
 	}
+	return c
+}
+
+func (s *scorer) cost(i int) cost {
+	c := s.counts(i)
 	n, after, vacated := &s.fleet.nodes[i], s.balance, s.vacated[i]
 	for r, amount := range s.size {
 		before := n.used[r] - vacated[r]
@@ -136,6 +151,34 @@ func (s *scorer) cost(i int) cost {
 	}
 	c.imbalance = after.imbalance()
 	return c
+}
+
+// cheapest returns the eligible node that costs least, or -1. A rebalance asks this very often, so it
+// ranks imbalance by its slope, which needs no square root, and asks eligible only about a new best.
+func (s *scorer) cheapest(eligible func(i int) bool) int {
+	var mean, slope shares
+	for r, n := range s.balance.nodes {
+		if n > 0 {
+			mean[r] = s.balance.sum[r] / n
+			slope[r] = 1 / (n * math.Sqrt(max(s.balance.squares[r]/n-mean[r]*mean[r], 0)+1e-6))
+		}
+	}
+	best, least := -1, cost{unmet: math.MaxInt32}
+	plain := len(s.wishes)+len(s.spreads)+len(s.together) == 0
+	for i := range s.fleet.nodes {
+		n, c := &s.fleet.nodes[i], cost{}
+		x, y, z := s.size[0]*n.scale[0], s.size[1]*n.scale[1], s.size[2]*n.scale[2]
+		rise := slope[0]*x*(n.used[0]-mean[0]+x/2) + slope[1]*y*(n.used[1]-mean[1]+y/2) + slope[2]*z*(n.used[2]-mean[2]+z/2)
+		if !plain {
+			c = s.counts(i)
+		} else if best >= 0 && rise >= least.imbalance {
+			continue
+		}
+		if c.imbalance = rise; c.compare(least) < 0 && eligible(i) {
+			best, least = i, c
+		}
+	}
+	return best
 }
 
 type candidate struct {
