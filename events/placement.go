@@ -41,10 +41,15 @@ type Assignment struct {
 	Replaces string `json:"replaces,omitempty"`
 	From     NodeID `json:"from,omitempty"`
 	// Budgeted is set when the move counts against maxMoving.
-	Budgeted bool           `json:"budgeted,omitempty"`
-	Address  string         `json:"address,omitempty"`
-	Ports    map[string]int `json:"ports,omitempty"`
-	Choice   *Choice        `json:"choice,omitempty"`
+	Budgeted bool `json:"budgeted,omitempty"`
+	Endpoint
+	Choice *Choice `json:"choice,omitempty"`
+}
+
+// Endpoint is where a placement can be reached.
+type Endpoint struct {
+	Address string         `json:"address,omitempty"`
+	Ports   map[string]int `json:"ports,omitempty"`
 }
 
 // Choice records why a node won.
@@ -95,22 +100,36 @@ func (e *PlacementAssigned) Summary() string {
 }
 
 // PlacementStarted is an agent's report that a placement runs.
-type PlacementStarted struct{ OnPlacement }
+type PlacementStarted struct {
+	OnPlacement
+	Endpoint
+}
 
 func (*PlacementStarted) Type() Type        { return "muster.placement.started" }
 func (e *PlacementStarted) Summary() string { return e.name() + " started" }
 
 // PlacementHealthy is an agent's report that a placement passes its check, or has stopped crashing.
-type PlacementHealthy struct{ OnPlacement }
+type PlacementHealthy struct {
+	OnPlacement
+	Endpoint
+	Restarts int `json:"restarts,omitempty"`
+}
 
 func (*PlacementHealthy) Type() Type        { return "muster.placement.healthy" }
 func (e *PlacementHealthy) Summary() string { return e.name() + " is healthy" }
 
 // PlacementUnhealthy is an agent's report that a placement fails its check, or has crashed.
-type PlacementUnhealthy struct{ OnPlacement }
+// While it keeps crashing, the event comes again each time Restarts has doubled.
+type PlacementUnhealthy struct {
+	OnPlacement
+	Restarts int  `json:"restarts,omitempty"`
+	ExitCode *int `json:"exitCode,omitempty"`
+}
 
-func (*PlacementUnhealthy) Type() Type        { return "muster.placement.unhealthy" }
-func (e *PlacementUnhealthy) Summary() string { return e.name() + " is unhealthy" }
+func (*PlacementUnhealthy) Type() Type { return "muster.placement.unhealthy" }
+func (e *PlacementUnhealthy) Summary() string {
+	return e.name() + " is unhealthy" + when(e.Restarts > 1, fmt.Sprintf(" after %d restarts", e.Restarts))
+}
 
 // PlacementQueued asks for a move that must wait for the budget, or for room that other moves will free.
 type PlacementQueued struct {

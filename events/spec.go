@@ -94,12 +94,15 @@ type Rules struct {
 
 // Run says what a replica runs.
 type Run struct {
-	Command           []string          `json:"command,omitempty"`
-	Image             string            `json:"image,omitempty"`
-	Unit              string            `json:"unit,omitempty"`
-	Env               map[string]string `json:"env,omitempty"`
-	EnvFile           string            `json:"envFile,omitempty"`
-	StopTimeoutMillis int64             `json:"stopTimeoutMillis"`
+	Command []string          `json:"command,omitempty"`
+	Image   string            `json:"image,omitempty"`
+	Unit    string            `json:"unit,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	EnvFile string            `json:"envFile,omitempty"`
+	User    string            `json:"user,omitempty"`
+	// StopDelayMillis passes between placement.stopping and the signal, so that load balancers can let go.
+	StopDelayMillis   int64 `json:"stopDelayMillis,omitempty"`
+	StopTimeoutMillis int64 `json:"stopTimeoutMillis"`
 }
 
 // HealthCheck says how an agent tells that a replica is healthy. One of HTTP, TCP and Command is set.

@@ -67,7 +67,7 @@ func (s *State) applyToPlacement(about events.Topic, e events.Event) error {
 	if p.State != before.State {
 		p.Since, p.Started = e.Time, p.Started || p.State == Running
 	}
-	if p.State != before.State || p.Health != before.Health {
+	if p.State != before.State || p.Health != before.Health || p.Restarts != before.Restarts {
 		p.Seq, p.Reason = e.Seq, about.Reason
 	}
 	if p.State == Ended {
@@ -101,7 +101,7 @@ func (s *State) placementFor(w *Workload, id string, e events.Event) (Placement,
 	s.putEnding(a.Workload, a.Replica, Ending{})
 	return Placement{
 		ID: id, Workload: w.Name, Replica: a.Replica, Node: a.Node, Revision: a.Revision, Spec: w.WorkloadSpec, Born: e.Seq,
-		Purpose: a.Purpose, Replaces: a.Replaces, From: a.From, Moving: a.Budgeted, Address: a.Address, Ports: a.Ports,
+		Purpose: a.Purpose, Replaces: a.Replaces, From: a.From, Moving: a.Budgeted, Endpoint: a.Endpoint,
 	}, true
 }
 
@@ -117,9 +117,9 @@ func (p *Placement) apply(e events.Event) {
 	case *events.PlacementStarted:
 		p.State = Running
 	case *events.PlacementHealthy:
-		p.Health = Healthy
+		p.Health, p.Restarts = Healthy, data.Restarts
 	case *events.PlacementUnhealthy:
-		p.Health = Unhealthy
+		p.Health, p.Restarts, p.ExitCode = Unhealthy, data.Restarts, data.ExitCode
 	case *events.PlacementQueued:
 		p.Queued = &QueuedMove{To: data.To, Purpose: data.Purpose, Reason: data.Reason, Seq: e.Seq}
 	case *events.PlacementStayed:

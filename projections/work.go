@@ -68,16 +68,17 @@ type Placement struct {
 	// Moving is set while the move that made this placement counts against maxMoving.
 	Moving bool `json:"moving,omitempty"`
 	// Charged is the room taken on the node. Beside the placement that it waits for, it is only the excess.
-	Charged   events.Resources `json:"charged,omitzero"`
-	Address   string           `json:"address,omitempty"`
-	Ports     map[string]int   `json:"ports,omitempty"`
-	Agentless bool             `json:"agentless,omitempty"`
+	Charged events.Resources `json:"charged,omitzero"`
+	events.Endpoint
+	Agentless bool `json:"agentless,omitempty"`
 	// AgentFolder is the data folder of the agent to which the placement was assigned.
 	AgentFolder string         `json:"agentFolder,omitempty"`
 	Health      Health         `json:"health,omitempty"`
 	Queued      *QueuedMove    `json:"queued,omitempty"`
 	Outcome     events.Outcome `json:"outcome,omitempty"`
-	ExitCode    *int           `json:"exitCode,omitempty"`
+	// Restarts and ExitCode are as of the last event that told of them.
+	Restarts int  `json:"restarts,omitempty"`
+	ExitCode *int `json:"exitCode,omitempty"`
 }
 
 // QueuedMove is a move that was asked for and has not begun.

@@ -179,14 +179,20 @@ func (r *rig) ok(t testing.TB, args ...string) string {
 	return string(output)
 }
 
-// needs skips a test whose tool is missing, except where MUSTER_TEST_NO_SKIP says that all are provided.
+// skipUnless skips a test that lacks something, except where MUSTER_TEST_NO_SKIP says that all is provided.
+func skipUnless(t testing.TB, present bool, why string) {
+	t.Helper()
+	if !present && os.Getenv("MUSTER_TEST_NO_SKIP") != "" {
+		t.Fatal(why)
+	} else if !present {
+		t.Skip(why)
+	}
+}
+
 func needs(t testing.TB, tool string) {
 	t.Helper()
-	if _, err := exec.LookPath(tool); err != nil && os.Getenv("MUSTER_TEST_NO_SKIP") != "" {
-		t.Fatalf("%s is not installed", tool)
-	} else if err != nil {
-		t.Skipf("%s is not installed", tool)
-	}
+	_, err := exec.LookPath(tool)
+	skipUnless(t, err == nil, tool+" is not installed")
 }
 
 func lines(r io.Reader) (all []string) {

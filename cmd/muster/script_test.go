@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -83,6 +84,9 @@ func (r *rig) logged(name, pattern string) error {
 }
 
 func (r *rig) agent(name string, flags ...string) error {
+	if !slices.Contains(flags, "--driver") {
+		flags = append(flags, "--driver", "process", "--cgroup", "")
+	}
 	if err := r.start(name, append([]string{"agent", "--name", name, "--data", name}, flags...)...); err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
+	"path/filepath"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -18,6 +20,7 @@ import (
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/folder"
 	"github.com/muster-fleet/muster/services/internal/reconcile"
+	"github.com/muster-fleet/muster/services/internal/serve"
 	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
@@ -39,6 +42,12 @@ type Config struct {
 	Free bool
 	// Address is where others reach this host's ports. It defaults to the address from which the agent connects.
 	Address string
+	// Drivers limits those that the agent offers. By default it offers each that it can reach.
+	Drivers []string
+	// SystemdSocket is the private socket of the systemd to use. It defaults to the system's for root, and else to the user's.
+	SystemdSocket string
+	// Cgroup is a cgroup v2 folder under which processes get their limits, if the agent may make it.
+	Cgroup string
 	// StopWork stops the work when the agent stops; otherwise it runs on, for the next agent to take up.
 	StopWork bool
 	// Tethered makes processes die with the agent's, even if that is killed.
@@ -54,6 +63,8 @@ type agent struct {
 	latest  atomic.Pointer[wire.Sync]
 	urgent  chan struct{}
 	answers chan answer
+	// admitted is false while the controller refuses this agent.
+	admitted atomic.Bool
 }
 
 type answer struct {
@@ -67,21 +78,32 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 	if err != nil {
 		return api.Refuse(api.Invalid, "name: %v", err).WithHint("a hostname looks like web1 or web1.example.com")
 	}
-	if err := api.CheckLabels("label", config.Labels); err != nil {
+	if err := cmp.Or(api.CheckLabels("label", config.Labels), api.Host{Name: name, Drivers: config.Drivers}.Validate()); err != nil {
 		return err
 	}
 	config.Name = name
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		return err
+	}
 	unlock, err := folder.Lock(config.Dir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	// The address from which it connects is known only once it has.
+	for config.Address == "" && !nc.IsConnected() {
+		if !serve.Sleep(ctx, poll) {
+			return nil
+		}
+	}
+	local, _, _ := net.SplitHostPort(nc.LocalAddr())
+	config.Address = cmp.Or(config.Address, local, loopback)
 	machine, err := openMachine(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer machine.close()
-	facts, err := machine.facts(ctx, nc)
+	facts, err := machine.facts(ctx)
 	if err != nil {
 		return err
 	}
@@ -102,6 +124,11 @@ func (a *agent) serve(ctx context.Context) error {
 		return fmt.Errorf("start the agent: %w", err)
 	}
 	defer func() { _ = nudges.Unsubscribe() }()
+	logs, err := a.nc.Subscribe(api.LogsPrefix+a.Name, a.serveOutput)
+	if err != nil {
+		return fmt.Errorf("start the agent: %w", err)
+	}
+	defer func() { _ = logs.Unsubscribe() }()
 	a.step()
 	var heart sync.WaitGroup
 	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
@@ -159,6 +186,7 @@ func (a *agent) beat(ctx context.Context) {
 		sent := *a.latest.Load()
 		reply := a.exchange(ctx, sent, min(max(2*interval, time.Second), 5*time.Second))
 		interval = cmp.Or(time.Duration(reply.HeartbeatMillis)*time.Millisecond, interval)
+		a.admitted.Store(reply.OK || reply.Error.Code != api.Conflict)
 		wait := interval
 		if !reply.OK {
 			wait = min(interval, retry)

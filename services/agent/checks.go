@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"strconv"
 	"sync"
@@ -38,13 +39,13 @@ func newChecks(ctx context.Context) *checks {
 	}}
 }
 
-func (cs *checks) latest(j job) reconcile.Check {
+func (cs *checks) latest(j job, d driver) reconcile.Check {
 	c := cs.byID[j.Placement]
 	if c == nil {
 		ctx, cancel := context.WithCancel(cs.ctx)
 		c = &check{cancel: cancel}
 		cs.byID[j.Placement] = c
-		cs.running.Go(func() { cs.repeat(ctx, j, c) })
+		cs.running.Go(func() { cs.repeat(ctx, j, d, c) })
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,11 +66,11 @@ func (cs *checks) close() {
 	cs.running.Wait()
 }
 
-func (cs *checks) repeat(ctx context.Context, j job, c *check) {
+func (cs *checks) repeat(ctx context.Context, j job, d driver, c *check) {
 	interval := time.Duration(j.Template.Health.IntervalMillis) * time.Millisecond
 	// Early checks come sooner, so that a quick starter does not wait out a whole interval.
 	for wait := poll; ; wait = min(2*wait, interval) {
-		err := cs.probe(ctx, j)
+		err := cs.probe(ctx, j, d)
 		c.mu.Lock()
 		if err == nil {
 			c.result, wait = reconcile.Check{Passed: true}, interval
@@ -83,7 +84,7 @@ func (cs *checks) repeat(ctx context.Context, j job, c *check) {
 	}
 }
 
-func (cs *checks) probe(ctx context.Context, j job) error {
+func (cs *checks) probe(ctx context.Context, j job, d driver) error {
 	spec := j.Template.Health
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(spec.TimeoutMillis)*time.Millisecond)
 	defer cancel()
@@ -92,13 +93,25 @@ func (cs *checks) probe(ctx context.Context, j job) error {
 	case spec.HTTP != nil:
 		return cs.get(ctx, "http://"+address(spec.HTTP.Port)+spec.HTTP.Path)
 	case spec.TCP != nil:
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address(spec.TCP.Port))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
+		return dial(ctx, address(spec.TCP.Port), j.Template.Run.Image != "")
 	}
-	return runCheck(ctx, j)
+	return d.check(ctx, j)
+}
+
+// dial connects. Docker's proxy accepts even when nothing listens behind it, and then hangs up at once.
+func dial(ctx context.Context, address string, proxied bool) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if proxied {
+		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+		if _, err := conn.Read(make([]byte, 1)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			return errors.New("nothing listens in the container")
+		}
+	}
+	return nil
 }
 
 func (cs *checks) get(ctx context.Context, url string) error {
@@ -118,12 +131,13 @@ func (cs *checks) get(ctx context.Context, url string) error {
 
 // runCheck goes through the shell's exec, so that the program is looked up in the job's PATH and folder.
 func runCheck(ctx context.Context, j job) error {
-	env, err := environment(j)
-	if err != nil {
+	env, badEnv := environment(j)
+	account, err := credential(j)
+	if err := errors.Join(badEnv, err); err != nil {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "muster-check"}, j.Template.Health.Command...)...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = j.workDir(), env, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = j.workDir(), env, &syscall.SysProcAttr{Setsid: true, Credential: account}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err = cmd.Run(); ctx.Err() != nil {
 		return errors.New("it timed out")

@@ -1,22 +1,17 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"syscall"
 
 	"github.com/google/uuid"
-	"github.com/nats-io/nats.go"
 	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/mem"
 
@@ -56,16 +51,19 @@ func loadIdentity(dir, name string) (identity, error) {
 	return id, nil
 }
 
-func (m *machine) facts(ctx context.Context, nc *nats.Conn) (events.AgentFacts, error) {
+func (m *machine) facts(ctx context.Context) (events.AgentFacts, error) {
 	memory, badMemory := mem.VirtualMemoryWithContext(ctx)
 	storage, badDisk := disk.UsageWithContext(ctx, m.Dir)
 	instance, badFolder := m.instance()
 	if err := errors.Join(badMemory, badDisk, badFolder); err != nil {
 		return events.AgentFacts{}, fmt.Errorf("measure this machine: %w", err)
 	}
-	local, _, _ := net.SplitHostPort(nc.LocalAddr())
+	drivers, err := m.offered()
+	if err != nil {
+		return events.AgentFacts{}, err
+	}
 	return events.AgentFacts{
-		Folder: m.id.Folder, Instance: instance, Address: cmp.Or(m.Address, local, loopback), Drivers: slices.Sorted(maps.Keys(m.drivers)),
+		Folder: m.id.Folder, Instance: instance, Address: m.Address, Drivers: drivers,
 		Capacity: events.Resources{CPUMillis: int64(runtime.NumCPU()) * 1000, MemoryBytes: int64(memory.Total), DiskBytes: int64(storage.Total)},
 	}, nil
 }

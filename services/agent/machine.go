@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,10 +38,17 @@ func (j job) path(name string) string { return filepath.Join(j.dir, name) }
 // workDir is where the work runs.
 func (j job) workDir() string { return j.path("work") }
 
+// name is that of the job's unit, container or cgroup.
+func (j job) name() string { return "muster-" + j.Placement }
+
 // driver runs one kind of work. All that it needs to find the work again is in the job's folder.
 type driver interface {
+	ready() error
 	start(j job, env []string) error
+	// inspect says Alive whenever it cannot tell, so that no stop is confirmed on a guess.
 	inspect(job) reconcile.Process
+	// check runs the job's health command. Unlike the others, it is called from any goroutine.
+	check(context.Context, job) error
 	signal(j job, kill bool)
 	// remove clears away what is left of work that has ended.
 	remove(job)
@@ -56,18 +64,33 @@ type machine struct {
 }
 
 func openMachine(ctx context.Context, config Config) (*machine, error) {
-	var err error
-	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
-		return nil, err
-	}
 	id, err := loadIdentity(config.Dir, config.Name)
 	if err != nil {
 		return nil, err
 	}
-	return &machine{
-		Config: config, id: id, checks: newChecks(context.WithoutCancel(ctx)),
-		drivers: map[string]driver{events.DriverProcess: newProcesses(config.Tethered)},
-	}, nil
+	// The drivers must still work while the agent stops.
+	ctx = context.WithoutCancel(ctx)
+	m := &machine{Config: config, id: id, checks: newChecks(ctx), drivers: map[string]driver{
+		events.DriverProcess:   newProcesses(config),
+		events.DriverContainer: newContainers(ctx, config),
+		events.DriverSystemd:   newUnits(ctx, config),
+	}}
+	return m, nil
+}
+
+// offered returns the drivers that work now. One that was asked for by name must.
+func (m *machine) offered() (names []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(m.drivers)) {
+		if len(m.Drivers) > 0 && !slices.Contains(m.Drivers, name) {
+			continue
+		}
+		if err := m.drivers[name].ready(); err == nil {
+			names = append(names, name)
+		} else if len(m.Drivers) > 0 {
+			return nil, fmt.Errorf("the %s driver does not work: %w", name, err)
+		}
+	}
+	return names, nil
 }
 
 func (m *machine) close() {
@@ -76,6 +99,8 @@ func (m *machine) close() {
 		d.close()
 	}
 }
+
+func (m *machine) driver(w reconcile.Work) driver { return m.drivers[w.Template.Driver()] }
 
 func (m *machine) job(w reconcile.Work) job {
 	return job{Work: w, dir: filepath.Join(m.Dir, string(w.Node), w.Placement)}
@@ -146,9 +171,8 @@ func removeAll(dir string) error {
 }
 
 func (m *machine) Start(w reconcile.Work) error {
-	d, ok := m.drivers[w.Template.Driver()]
-	if !ok || uuid.Validate(w.Placement) != nil {
-		return fmt.Errorf("this agent has no %s driver", w.Template.Driver())
+	if err := uuid.Validate(w.Placement); err != nil {
+		return err
 	}
 	j := m.job(w)
 	m.checks.stop(w.Placement)
@@ -164,18 +188,13 @@ func (m *machine) Start(w reconcile.Work) error {
 		return err
 	}
 	m.Log.Info().Str("placement", w.Placement).Msgf("starting %s", events.ReplicaName(w.Workload, w.Replica))
-	return d.start(j, env)
+	return m.driver(w).start(j, env)
 }
 
 func (m *machine) Inspect(w reconcile.Work) reconcile.Process {
-	d, ok := m.drivers[w.Template.Driver()]
-	if !ok {
-		// Its driver is out of reach, so nobody can say that it has stopped.
-		return reconcile.Process{Alive: true}
-	}
 	j := m.job(w)
 	trimOutput(j)
-	return d.inspect(j)
+	return m.driver(w).inspect(j)
 }
 
 func (m *machine) Signal(w reconcile.Work, kill bool) {
@@ -183,19 +202,17 @@ func (m *machine) Signal(w reconcile.Work, kill bool) {
 	if !kill {
 		m.Log.Info().Str("placement", w.Placement).Msgf("stopping %s", events.ReplicaName(w.Workload, w.Replica))
 	}
-	if d, ok := m.drivers[w.Template.Driver()]; ok {
-		d.signal(m.job(w), kill)
-	}
+	m.driver(w).signal(m.job(w), kill)
 }
 
-func (m *machine) Check(w reconcile.Work) reconcile.Check { return m.checks.latest(m.job(w)) }
+func (m *machine) Check(w reconcile.Work) reconcile.Check {
+	return m.checks.latest(m.job(w), m.driver(w))
+}
 
 func (m *machine) Forget(w reconcile.Work) {
 	j := m.job(w)
 	m.checks.stop(w.Placement)
-	if d, ok := m.drivers[w.Template.Driver()]; ok {
-		d.remove(j)
-	}
+	m.driver(w).remove(j)
 	_ = os.Remove(j.path(recordFile)) // One that stays is forgotten again after the next start.
 	ended := slices.DeleteFunc(m.placementDirs(w.Node), func(dir string) bool {
 		_, err := os.Stat(filepath.Join(dir, recordFile))

@@ -1,8 +1,18 @@
 package agent
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/serve"
 )
 
 // A job's output goes to outputFile. Past maxOutput, its end moves to olderOutputFile and it starts again.
@@ -34,4 +44,57 @@ func trimOutput(j job) {
 		_ = older.Close()
 	}
 	_ = output.Truncate(0)
+}
+
+// serveOutput answers a LogsQuery. An agent that is refused stays silent, so that the admitted one is heard.
+func (a *agent) serveOutput(msg *nats.Msg) {
+	if !a.admitted.Load() {
+		return
+	}
+	var q api.LogsQuery
+	logs, err := api.Logs{}, api.Decode(msg.Data, &q)
+	if err == nil {
+		logs, err = a.readOutput(q)
+	}
+	if logs.OK = err == nil; err != nil {
+		logs.Error = api.AsError(err)
+	}
+	serve.Respond(a.nc, msg.Reply, logs)
+}
+
+func (a *agent) readOutput(q api.LogsQuery) (logs api.Logs, err error) {
+	const piece = 256 << 10
+	var current bool
+	var offset int64
+	if _, err := fmt.Sscanf(cmp.Or(q.After, "false 0"), "%t %d", &current, &offset); err != nil || offset < 0 || uuid.Validate(q.Placement) != nil {
+		return logs, api.Refuse(api.Invalid, "placement is no ID, or after is not the next of an earlier answer")
+	}
+	dir := filepath.Join(a.Dir, string(a.latest.Load().Node), q.Placement)
+	if _, err := os.Stat(dir); err != nil {
+		return logs, api.Refuse(api.NotFound, "%s has no output of that placement", a.Name).WithHint("it has not started yet, or ended long ago")
+	}
+	// A file that has shrunk was trimmed, and what was unread of it is in the older one.
+	if info, err := os.Stat(filepath.Join(dir, outputFile)); err == nil && info.Size() < offset {
+		current = false
+	}
+	for {
+		name := map[bool]string{false: olderOutputFile, true: outputFile}[current]
+		if logs.Output, err = readAt(filepath.Join(dir, name), offset, piece); err != nil || current || len(logs.Output) > 0 {
+			logs.Next = fmt.Sprint(current, offset+int64(len(logs.Output)))
+			return logs, err
+		}
+		current, offset = true, 0
+	}
+}
+
+func readAt(path string, offset, most int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.NewSectionReader(file, offset, most))
 }

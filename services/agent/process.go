@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/user"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,21 +21,22 @@ const (
 	lockFile = "lock"
 	pidFile  = "pid"
 	exitFile = "exit"
-	// lockFD is high, to stay out of the way of programs that are handed descriptors from 3 up.
-	lockFD = 9
+	// The descriptors are high, to stay out of the way of programs that are handed theirs from 3 up.
+	exitFD, lockFD = 7, 9
 )
 
 // keeperScript waits for a line, which the agent sends once the process ID is on disk; if the agent
 // dies first, nothing runs. Arguments come through variables, so the shell never parses them and ps
 // shows the command once. When the command ends, so does the rest of its process group.
 const keeperScript = `read go || exit; trap : TERM; %[1]s` +
-	`set --%[2]s; (unset%[3]s MUSTER_EXIT; exec "$@" </dev/null); echo $? >"$MUSTER_EXIT"; kill -s KILL 0`
+	`set --%[2]s; (unset%[3]s; exec "$@" </dev/null 7>&-); echo $? >&7; kill -s KILL 0`
 
 // tether kills the group when the agent's end of the pipe closes.
 const tether = `exec 8<&0; (trap '' TERM; read go <&8; kill -s KILL 0) 9>&- & exec 8<&-; `
 
 type processes struct {
 	tethered bool
+	cgroups  cgroups
 	// children holds the keepers that this run of the agent started and must reap, by placement.
 	children map[string]child
 }
@@ -43,9 +46,13 @@ type child struct {
 	pipe *os.File
 }
 
-func newProcesses(tethered bool) *processes {
-	return &processes{tethered: tethered, children: map[string]child{}}
+func newProcesses(config Config) *processes {
+	return &processes{tethered: config.Tethered, cgroups: openCgroups(config), children: map[string]child{}}
 }
+
+func (*processes) ready() error { return nil }
+
+func (*processes) check(ctx context.Context, j job) error { return runCheck(ctx, j) }
 
 func (p *processes) start(j job, env []string) error {
 	p.remove(j)
@@ -55,27 +62,55 @@ func (p *processes) start(j job, env []string) error {
 			return err
 		}
 	}
-	lock, err := os.Create(j.path(lockFile))
-	if err != nil {
+	lock, badLock := os.OpenFile(j.path(lockFile), os.O_CREATE, 0o600)
+	exit, badExit := os.OpenFile(j.path(exitFile), os.O_CREATE|os.O_WRONLY, 0o600)
+	output, badOutput := openOutput(j)
+	defer func() { _, _, _ = lock.Close(), exit.Close(), output.Close() }()
+	account, badUser := credential(j)
+	if err := errors.Join(badLock, badExit, badOutput, badUser); err != nil {
 		return err
 	}
-	defer func() { _ = lock.Close() }()
-	output, err := openOutput(j)
-	if err != nil {
-		return err
+	if account != nil {
+		if err := os.Chown(j.workDir(), int(account.Uid), int(account.Gid)); err != nil {
+			return fmt.Errorf("only an agent that is root can run work as %s: %w", j.Template.Run.User, errors.Unwrap(err))
+		}
 	}
-	defer func() { _ = output.Close() }()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
 	cmd := p.keeper(j, env)
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = output, output, append(make([]*os.File, lockFD-3), lock)
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Credential, cmd.ExtraFiles = output, output, account, make([]*os.File, lockFD-2)
+	cmd.ExtraFiles[exitFD-3], cmd.ExtraFiles[lockFD-3] = exit, lock
 	return p.launch(j, cmd)
+}
+
+// credential returns the account of run.user, or nil for the agent's own.
+func credential(j job) (*syscall.Credential, error) {
+	name := j.Template.Run.User
+	if name == "" {
+		return nil, nil
+	}
+	account, err := user.Lookup(name)
+	if _, notNumber := strconv.Atoi(name); notNumber == nil {
+		account, err = user.LookupId(name)
+	}
+	if err != nil || account.Uid == strconv.Itoa(os.Getuid()) {
+		return nil, err
+	}
+	groups, _ := account.GroupIds() // Without them it has only its own group.
+	var ids []uint32
+	for _, text := range append([]string{account.Uid, account.Gid}, groups...) {
+		id, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, uint32(id))
+	}
+	return &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}, nil
 }
 
 func (p *processes) keeper(j job, env []string) *exec.Cmd {
 	var quoted, names, tie string
-	env = append(env, "MUSTER_EXIT="+j.path(exitFile))
 	for i, argument := range j.Template.Run.Command {
 		name := "MUSTER_ARG_" + strconv.Itoa(i)
 		env, quoted, names = append(env, name+"="+argument), quoted+` "$`+name+`"`, names+" "+name
@@ -101,7 +136,7 @@ func (p *processes) launch(j job, cmd *exec.Cmd) error {
 	pid := cmd.Process.Pid
 	p.children[j.Placement] = child{pid, pipe}
 	// Nothing waits for it here: inspect reaps it, or init does if the agent goes first.
-	err = errors.Join(cmd.Process.Release(), os.WriteFile(j.path(pidFile), []byte(strconv.Itoa(pid)), 0o600))
+	err = errors.Join(cmd.Process.Release(), os.WriteFile(j.path(pidFile), []byte(strconv.Itoa(pid)), 0o600), p.cgroups.enter(j, pid))
 	if err == nil {
 		_, err = pipe.WriteString("\n")
 	}
@@ -135,7 +170,7 @@ func group(j job) (int, bool) {
 
 func (p *processes) inspect(j job) reconcile.Process {
 	p.reap(j, syscall.WNOHANG)
-	if _, alive := group(j); alive {
+	if _, alive := group(j); alive || p.cgroups.sweep(j) {
 		return reconcile.Process{Alive: true}
 	}
 	if code, seen := readNumber(j.path(exitFile)); seen {
@@ -171,6 +206,7 @@ func (p *processes) remove(j job) {
 		_ = syscall.Kill(-c.pid, syscall.SIGKILL)
 		p.reap(j, 0)
 	}
+	p.cgroups.remove(j)
 }
 
 func (p *processes) close() {

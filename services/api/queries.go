@@ -151,3 +151,17 @@ type HostProgress struct {
 	// Globals counts those of globals and of their sidekicks.
 	Globals int `json:"globals"`
 }
+
+// LogsQuery asks an agent for a placement's output.
+type LogsQuery struct {
+	Placement string `json:"placement"`
+	// After is the Next of the answer before.
+	After string `json:"after,omitempty"`
+}
+
+// Logs is a piece of a placement's output. Output is empty once all there is so far has been given.
+type Logs struct {
+	Status
+	Output []byte `json:"output"`
+	Next   string `json:"next"`
+}

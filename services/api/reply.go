@@ -14,6 +14,8 @@ const (
 	CommandPrefix = "muster.cmd."
 	QueryPrefix   = "muster.query."
 	RefusedPrefix = "muster.refused."
+	// LogsPrefix is followed by the name of an agent, which answers a LogsQuery itself.
+	LogsPrefix = "muster.logs."
 )
 
 // Limits. Input past one is refused.

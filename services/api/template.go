@@ -21,9 +21,13 @@ type Run struct {
 	Image   string   `json:"image,omitempty"`
 	Unit    string   `json:"unit,omitempty"`
 	// Env is in the log for good. EnvFile is read on the host and never logged.
-	Env         map[string]string `json:"env,omitempty"`
-	EnvFile     string            `json:"envFile,omitempty"`
-	StopTimeout Duration          `json:"stopTimeout,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	EnvFile string            `json:"envFile,omitempty"`
+	// User is a name or a number, on the host for a command and in the image for a container.
+	User string `json:"user,omitempty"`
+	// StopDelay defaults to a second for a workload with ports; "0s" is none.
+	StopDelay   Duration `json:"stopDelay,omitempty"`
+	StopTimeout Duration `json:"stopTimeout,omitempty"`
 }
 
 // Health says how an agent tells that a replica is healthy. Set one of HTTP, TCP and Command.
@@ -37,6 +41,7 @@ type Health struct {
 }
 
 const (
+	defaultStopDelay      = time.Second
 	defaultStopTimeout    = 10 * time.Second
 	defaultHealthInterval = time.Second
 	defaultHealthTimeout  = 2 * time.Second
@@ -56,7 +61,7 @@ func (w Workload) template() (t events.Template, err error) {
 		return t, err
 	}
 	if w.Run != nil {
-		if t.Run, err = w.Run.parse(); err != nil {
+		if t.Run, err = w.Run.parse(len(t.Ports) > 0); err != nil {
 			return t, err
 		}
 	}
@@ -85,12 +90,14 @@ func parsePorts(ports map[string]Quantity) (map[string]int, error) {
 	return cloneOrNil(parsed), tooLarge("ports", len(ports), MaxListEntries, "entries")
 }
 
-func (r Run) parse() (*events.Run, error) {
+func (r Run) parse(hasPorts bool) (*events.Run, error) {
 	switch {
 	case r.Unit != "" && (r.Image != "" || len(r.Command) > 0):
 		return nil, clash("run.unit", "run.command and run.image", "a unit file says itself what it runs")
 	case r.Unit == "" && r.Image == "" && len(r.Command) == 0:
 		return nil, invalid("run", "there is nothing to run").WithHint("give command, image or unit")
+	case r.Unit != "" && r.User != "":
+		return nil, clash("run.user", "run.unit", "a unit file names its user with User=")
 	case r.EnvFile != "" && !path.IsAbs(r.EnvFile):
 		return nil, invalid("run.envFile", "%q is not an absolute path", suggest.Clip(r.EnvFile)).WithHint("the agent reads it on its host")
 	}
@@ -103,11 +110,17 @@ func (r Run) parse() (*events.Run, error) {
 			return nil, err
 		}
 	}
-	stopTimeout, err := r.StopTimeout.Parse("run.stopTimeout")
+	stopTimeout, badTimeout := r.StopTimeout.Parse("run.stopTimeout")
+	stopDelay, badDelay := r.StopDelay.Parse("run.stopDelay")
+	if zero, err := time.ParseDuration(string(r.StopDelay)); err == nil && zero == 0 {
+		badDelay = nil
+	} else if r.StopDelay == "" && hasPorts {
+		stopDelay = defaultStopDelay
+	}
 	return &events.Run{
-		Command: append([]string(nil), r.Command...), Image: r.Image, Unit: r.Unit, Env: cloneOrNil(r.Env), EnvFile: r.EnvFile,
-		StopTimeoutMillis: cmp.Or(stopTimeout, defaultStopTimeout).Milliseconds(),
-	}, cmp.Or(err, checkCommand("run.command", r.Command))
+		Command: append([]string(nil), r.Command...), Image: r.Image, Unit: r.Unit, Env: cloneOrNil(r.Env), EnvFile: r.EnvFile, User: r.User,
+		StopDelayMillis: stopDelay.Milliseconds(), StopTimeoutMillis: cmp.Or(stopTimeout, defaultStopTimeout).Milliseconds(),
+	}, cmp.Or(badTimeout, badDelay, checkWord("run.user", r.User), checkCommand("run.command", r.Command))
 }
 
 func checkCommand(field string, command []string) error {

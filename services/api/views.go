@@ -91,7 +91,9 @@ type PlacementView struct {
 	// Unmet lists the desiredLocations entries that its node does not meet.
 	Unmet []string `json:"unmet,omitempty"`
 	// MovingTo is the host of a move that is queued.
-	MovingTo string         `json:"movingTo,omitempty"`
+	MovingTo string `json:"movingTo,omitempty"`
+	// Restarts is exact while the placement is healthy; in a crash loop it is at least half the true count.
+	Restarts int            `json:"restarts"`
 	Outcome  events.Outcome `json:"outcome,omitempty"`
 	ExitCode *int           `json:"exitCode,omitempty"`
 	// Reason is that of the last change of State or Health.

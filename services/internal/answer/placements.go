@@ -100,7 +100,7 @@ func viewPlacement(state *projections.State, inspector *rules.Inspector, p *proj
 	view := api.PlacementView{
 		ID: p.ID, Workload: p.Workload, Replica: p.Replica, Host: p.Node.Host(), Node: p.Node, State: string(p.State), Since: p.Since,
 		Revision: p.Revision, Purpose: p.Purpose, Replaces: p.Replaces, Address: p.Address, Ports: notNil(p.Ports),
-		Health: string(p.Health), Outcome: p.Outcome, ExitCode: p.ExitCode, Reason: p.Reason,
+		Health: string(p.Health), Restarts: p.Restarts, Outcome: p.Outcome, ExitCode: p.ExitCode, Reason: p.Reason,
 	}
 	if p.State == projections.Ended {
 		view.Health = ""

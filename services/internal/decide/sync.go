@@ -125,7 +125,7 @@ func (b *Batch) record(node events.NodeID, report wire.Report) {
 		return
 	}
 	if report.Started && p.State == projections.Assigned {
-		b.emit(p.Seq, &events.PlacementStarted{OnPlacement: p.On("")})
+		b.emit(p.Seq, &events.PlacementStarted{OnPlacement: p.On(""), Endpoint: p.Endpoint})
 		p, _ = b.State.Placement(p.ID)
 	}
 	about := p.On(suggest.ClipTo(report.Reason, api.MaxReasonBytes))
@@ -133,11 +133,11 @@ func (b *Batch) record(node events.NodeID, report wire.Report) {
 	switch health := projections.Health(report.Health); {
 	case slices.Contains(outcomes, report.Outcome):
 		b.emit(p.Seq, &events.PlacementEnded{OnPlacement: about, Outcome: report.Outcome, ExitCode: report.ExitCode})
-	case p.State != projections.Running || health == p.Health:
+	case p.State != projections.Running || health == p.Health && report.Restarts < max(2*p.Restarts, 1):
 	case health == projections.Healthy:
-		b.emit(p.Born, &events.PlacementHealthy{OnPlacement: about})
+		b.emit(p.Born, &events.PlacementHealthy{OnPlacement: about, Endpoint: p.Endpoint, Restarts: report.Restarts})
 	case health == projections.Unhealthy:
-		b.emit(p.Born, &events.PlacementUnhealthy{OnPlacement: about})
+		b.emit(p.Born, &events.PlacementUnhealthy{OnPlacement: about, Restarts: report.Restarts, ExitCode: report.ExitCode})
 	}
 }
 
@@ -153,7 +153,7 @@ func (b *Batch) assignments(host *projections.Host, held string) (string, []wire
 		work = append(work, wire.Assignment{
 			Placement: p.ID, Workload: p.Workload, Replica: p.Replica, Task: p.Spec.Type == events.Task,
 			Template: p.Spec.Template, Ports: p.Ports, Started: p.Started,
-			Unhealthy: p.Health == projections.Unhealthy, Stop: p.State == projections.Stopping,
+			Restarts: p.Restarts, Unhealthy: p.Health == projections.Unhealthy, Stop: p.State == projections.Stopping,
 		})
 	}
 	if version := strconv.FormatUint(digest.Sum64(), 16); version != held {

@@ -12,7 +12,8 @@ import (
 
 // Lock makes the folder if need be, and holds it until unlock is called or the process ends.
 func Lock(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	// Others may pass through it but not list it, so that work can run as another user.
+	if err := os.MkdirAll(dir, 0o711); err != nil {
 		return nil, fmt.Errorf("data folder: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))

@@ -145,7 +145,7 @@ func (a *Agent) assign(assignments []wire.Assignment) {
 		if assignment.Unhealthy && it.report.Health == "" {
 			it.report.Health = unhealthy
 		}
-		it.Assignment, it.unlisted = assignment, false
+		it.Assignment, it.unlisted, it.report.Restarts = assignment, false, max(it.report.Restarts, assignment.Restarts)
 	}
 }
 
@@ -164,7 +164,7 @@ func (a *Agent) Step(now time.Time) error {
 	for _, it := range a.items {
 		it.observe(a.machine, now, barred)
 		if it.Stop || it.unlisted || barred {
-			it.halt(a.machine, now)
+			it.halt(a.machine, now, it.unlisted || barred || a.returning)
 			stopping = stopping || it.alive
 		}
 	}

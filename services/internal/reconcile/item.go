@@ -38,8 +38,8 @@ type item struct {
 	alive    bool
 	starting bool
 
-	startedAt, restartAt, askedAt, wellSince time.Time
-	crashes, relapses                        int
+	startedAt, restartAt, orderedAt, askedAt, wellSince time.Time
+	crashes, relapses                                   int
 }
 
 // observe finds out whether the work is alive, and what it means if it is not.
@@ -58,7 +58,7 @@ func (it *item) observe(machine Machine, now time.Time, barred bool) {
 	case it.Task && (!asked || barred):
 		it.finish(process)
 	case !asked && !inherited:
-		it.crash(describe(process), now)
+		it.crash(process, now)
 	}
 }
 
@@ -87,14 +87,14 @@ func (it *item) finish(process Process) {
 	}
 }
 
-func (it *item) crash(reason string, now time.Time) {
+func (it *item) crash(process Process, now time.Time) {
 	if now.Sub(it.startedAt) > steady {
 		it.crashes = 0
 	}
 	it.restartAt = now.Add(doubled(firstBackoff, it.crashes, lastBackoff))
 	it.crashes++
-	it.report.Started = true
-	it.sicken(reason, now)
+	it.sicken("", now)
+	it.report.Started, it.report.Restarts, it.report.ExitCode, it.report.Reason = true, it.report.Restarts+1, process.ExitCode, describe(process)
 }
 
 func doubled(first time.Duration, times int, last time.Duration) time.Duration {
@@ -113,8 +113,12 @@ func (it *item) sicken(reason string, now time.Time) {
 }
 
 // halt stops the work, and confirms that only once it is gone.
-func (it *item) halt(machine Machine, now time.Time) {
+func (it *item) halt(machine Machine, now time.Time, atOnce bool) {
+	if it.orderedAt.IsZero() {
+		it.orderedAt = now
+	}
 	switch {
+	case it.alive && it.askedAt.IsZero() && !atOnce && now.Sub(it.orderedAt).Milliseconds() < it.Template.Run.StopDelayMillis:
 	case it.alive && it.askedAt.IsZero():
 		it.askedAt = now
 		machine.Signal(it.Work, false)
@@ -150,13 +154,14 @@ func (it *item) run(machine Machine, now time.Time, mayStart bool) {
 
 func (it *item) start(machine Machine, now time.Time) {
 	err := machine.Start(it.Work)
+	it.orderedAt = time.Time{}
 	it.launched, it.alive, it.starting, it.startedAt, it.askedAt = true, err == nil, err == nil, now, time.Time{}
 	switch {
 	case err == nil:
 	case it.Task:
 		it.finish(Process{Failure: err.Error()})
 	default:
-		it.crash(describe(Process{Failure: err.Error()}), now)
+		it.crash(Process{Failure: err.Error()}, now)
 	}
 }
 

@@ -65,7 +65,7 @@ func (d *Demand) Place(host *projections.Host, choice *events.Choice, newID func
 		a := events.Assignment{
 			OnPlacement: events.OnPlacement{Placement: id, Workload: w.Name, Replica: d.Index, Node: host.Node.ID, Reason: d.Reason},
 			Revision:    w.Revision, Purpose: d.Purpose, Budgeted: d.Budgeted, Choice: choice,
-			Address: host.Agent.Address, Ports: pickPorts(w.Ports, id, taken),
+			Endpoint: events.Endpoint{Address: host.Agent.Address, Ports: pickPorts(w.Ports, id, taken)},
 		}
 		if old := d.Replaced[i]; old != nil {
 			a.Replaces, a.From = old.ID, old.Node

@@ -98,7 +98,7 @@ func (r Replica) startWaiting(waiting []seat) Step {
 		step.Cause = p.Born
 		step.Facts = append(step.Facts, &events.PlacementAssigned{Agentless: host.Agentless, Assignment: events.Assignment{
 			OnPlacement: p.On("the old placement has ended"), Revision: p.Revision, Purpose: p.Purpose,
-			Replaces: p.Replaces, From: p.From, Budgeted: p.Moving, Address: p.Address, Ports: p.Ports,
+			Replaces: p.Replaces, From: p.From, Budgeted: p.Moving, Endpoint: p.Endpoint,
 		}})
 	}
 	return step

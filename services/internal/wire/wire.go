@@ -49,6 +49,7 @@ type Sync struct {
 type Report struct {
 	Placement string `json:"placement"`
 	Started   bool   `json:"started,omitempty"`
+	Restarts  int    `json:"restarts,omitempty"`
 	// Health is healthy, unhealthy or empty.
 	Health   string         `json:"health,omitempty"`
 	Outcome  events.Outcome `json:"outcome,omitempty"`
@@ -76,7 +77,8 @@ type Assignment struct {
 	Task      bool            `json:"task,omitempty"`
 	Template  events.Template `json:"template"`
 	Ports     map[string]int  `json:"ports,omitempty"`
-	// Started and Unhealthy are what the log says, for an agent that has restarted.
+	// Restarts, Started and Unhealthy are what the log says, for an agent that has restarted.
+	Restarts  int  `json:"restarts,omitempty"`
 	Started   bool `json:"started,omitempty"`
 	Unhealthy bool `json:"unhealthy,omitempty"`
 	Stop      bool `json:"stop,omitempty"`

@@ -32,6 +32,9 @@ When the agent stops, the work runs on; an agent on the same folder takes it up 
 	flags.StringSliceVar(&labels, "label", nil, "a label to declare, as `k=v`")
 	flags.BoolVar(&config.Free, "free", false, "leave a host that is seen for the first time unreserved")
 	flags.StringVar(&config.Address, "address", "", "where others reach this host's ports (default: the address it connects from)")
+	flags.StringSliceVar(&config.Drivers, "driver", nil, "offer only this `DRIVER`: process, container or systemd (default: each that works)")
+	flags.StringVar(&config.SystemdSocket, "systemd-socket", "", "the private socket of systemd (default: the system's for root, else the user's)")
+	flags.StringVar(&config.Cgroup, "cgroup", "/sys/fs/cgroup/muster", "the cgroup v2 `FOLDER` for processes' limits, used if the agent may make it")
 	_ = cmd.MarkFlagRequired("data")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Labels, err = labelsOf(labels); err != nil {

@@ -141,6 +141,7 @@ func (s *sheet) addTemplate(t events.Template) {
 		s.add("Command", when(len(run.Command) > 0, fmt.Sprintf("%q", run.Command)))
 		s.add("Unit", strings.Split(run.Unit, "\n")...)
 		s.add("Env", pairs(run.Env), run.EnvFile)
+		s.add("User", run.User)
 		s.add("Stop timeout", (time.Duration(run.StopTimeoutMillis) * time.Millisecond).String())
 	}
 	switch h := t.Health; {

@@ -73,6 +73,12 @@ var placementListing = listing[api.PlacementView]{(*client.Client).Placements, [
 	{"HOST", false, func(p api.PlacementView) string { return p.Host }},
 	{"STATE", false, placementState},
 	{"HEALTH", false, func(p api.PlacementView) string { return p.Health }},
+	{"RESTARTS", false, func(p api.PlacementView) string {
+		if p.ExitCode == nil || p.Outcome != "" {
+			return strconv.Itoa(p.Restarts)
+		}
+		return fmt.Sprintf("%d (exit code %d)", p.Restarts, *p.ExitCode)
+	}},
 	{"REVISION", false, func(p api.PlacementView) string { return strconv.Itoa(p.Revision) }},
 	{"ADDRESS", true, func(p api.PlacementView) string { return p.Address }},
 	{"PORTS", false, func(p api.PlacementView) string { return pairs(p.Ports) }},

@@ -113,7 +113,7 @@ Exit codes: 0 done or already so, 1 error, 2 blocked, 3 refused, 4 timed out or 
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{a.up(), a.agent()}},
-		{"Look", []*cobra.Command{a.get(), a.describe(), a.wait()}},
+		{"Look", []*cobra.Command{a.get(), a.describe(), a.logs(), a.wait()}},
 		{"Hosts", []*cobra.Command{
 			a.register(), a.reserve(), a.release(), a.freeze(), a.decommission(), a.inactivate(), a.activate(), a.label(), a.fence(),
 		}},

@@ -126,10 +126,15 @@ func (f upFlags) agents(log zerolog.Logger) ([]agent.Config, error) {
 		}
 		hosts = []demo.Host{{Name: name}}
 	}
+	var drivers []string
+	if f.demo {
+		drivers = []string{events.DriverProcess}
+	}
 	configs := make([]agent.Config, len(hosts))
 	for i, host := range hosts {
 		configs[i] = agent.Config{
-			Name: host.Name, Dir: filepath.Join(f.dir, "agents", host.Name), Labels: host.Labels, StopWork: true, Tethered: f.demo,
+			Name: host.Name, Dir: filepath.Join(f.dir, "agents", host.Name), Labels: host.Labels, Drivers: drivers,
+			StopWork: true, Tethered: f.demo,
 			Log: log.Level(zerolog.WarnLevel).With().Str("agent", host.Name).Logger(),
 		}
 	}

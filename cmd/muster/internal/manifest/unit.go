@@ -28,7 +28,7 @@ var fleetKeys = map[string]string{
 }
 
 func isUnit(path string) bool {
-	return slices.Contains([]string{".service", ".socket", ".timer", ".path", ".mount", ".automount", ".device"}, extension(path))
+	return slices.Contains([]string{".service", ".socket", ".timer", ".path", ".mount", ".automount", ".device", ".target"}, extension(path))
 }
 
 // unitName is the name of a unit file, such as foo@bar.service, in parts.
@@ -49,6 +49,9 @@ func (n unitName) template() bool { return n.at && n.instance == "" }
 func (m *Manifest) readUnit(path string) error {
 	name := filepath.Base(path)
 	parts := parseUnitName(name)
+	if !strings.EqualFold(parts.suffix, ".service") {
+		return Source{File: path}.refuse("install it on the hosts by other means", "muster runs only .service units")
+	}
 	if parts.template() {
 		return Source{File: path}.refuse("apply an instance of it, such as "+parts.prefix+"@1"+parts.suffix, "this is a template")
 	}

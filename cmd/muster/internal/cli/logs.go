@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/client"
+)
+
+func (a *app) logs() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "logs REPLICA", Short: "Print a replica's output, from its host's agent", Args: takes(1, 1), ValidArgsFunction: a.complete(false, true),
+		Long:    "Print the output of a replica's newest placement, or of a placement by its ID. With --follow it goes on through moves and updates.",
+		Example: "  muster logs web/2\n  muster logs report -f",
+	}
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on with new output until the replica has ended")
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		var out io.Writer = a.stdout
+		if term.IsTerminal(int(os.Stdout.Fd())) {
+			out = escaping{a.stdout}
+		}
+		p, err := newest(ctx, c, args[0])
+		if err != nil {
+			return err
+		}
+		if *follow {
+			return untilInterrupted(a.followLogs(ctx, c, p, out))
+		}
+		_, err = c.Logs(ctx, p, "", out)
+		return err
+	})
+	return cmd
+}
+
+// newest returns the placement whose output a name stands for.
+func newest(ctx context.Context, c *client.Client, name string) (api.PlacementView, error) {
+	all, err := c.Placements(ctx, api.Query{Names: []string{name}, All: true})
+	if err != nil {
+		return api.PlacementView{}, err
+	}
+	all = slices.DeleteFunc(all, func(p api.PlacementView) bool { return p.State == "waiting" || p.Outcome == "withdrawn" })
+	if len(all) == 0 {
+		return api.PlacementView{}, api.Refuse(api.NotFound, "%s has not been placed", name).WithHint("muster why %s says why", name)
+	}
+	if live := slices.DeleteFunc(slices.Clone(all), func(p api.PlacementView) bool { return p.State == "ended" }); len(live) > 0 {
+		all = live
+	}
+	first, last := all[0], all[len(all)-1]
+	if first.Workload != last.Workload || first.Replica != last.Replica {
+		return last, api.Refuse(api.Invalid, "%s has several replicas", name).WithHint("name one, as in %s/%d", first.Workload, first.Replica)
+	}
+	return last, nil
+}
+
+func (a *app) followLogs(ctx context.Context, c *client.Client, p api.PlacementView, out io.Writer) error {
+	for after := ""; ; {
+		// Its state is read before its output, so that nothing written before its end is missed.
+		own, err := c.Placements(ctx, api.Query{Names: []string{p.ID}, Workload: p.Workload})
+		if err == nil {
+			after, err = c.Logs(ctx, p, after, out)
+		}
+		// An agent or a server that is away may come back.
+		if ctx.Err() != nil || a.stdout.failure() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		if own != nil && len(own) == 0 {
+			next, err := newest(ctx, c, events.ReplicaName(p.Workload, p.Replica))
+			if err != nil || next.ID == p.ID || next.State == "ended" {
+				return err
+			}
+			p, after = next, ""
+			a.stderr.line("the replica is now on %s", p.Host)
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+// escaping keeps a program's output from steering the terminal.
+type escaping struct{ io.Writer }
+
+func (e escaping) Write(b []byte) (int, error) {
+	var out strings.Builder
+	for _, r := range string(b) {
+		if r == '\n' || r == '\t' {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(printable(string(r)))
+		}
+	}
+	_, err := io.WriteString(e.Writer, out.String())
+	return len(b), err
+}
