@@ -174,6 +174,6 @@ type Score struct {
 	Drift int `json:"drift"`
 	// Location counts the unmet desiredLocations entries.
 	Location int `json:"location"`
-	// Imbalance sums, over cpu, memory and disk, the standard deviation of the nodes' used fractions.
+	// Imbalance is the root of the summed squares of the standard deviations of the nodes' used fractions of cpu, memory and disk.
 	Imbalance float64 `json:"imbalance"`
 }

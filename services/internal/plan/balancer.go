@@ -34,6 +34,9 @@ type unit struct {
 	change cost
 }
 
+// moves reports whether the plan changes anything for the unit. A revised move may end where it began.
+func (u *unit) moves() bool { return u.move != nil && (u.final || u.move.To != u.move.From) }
+
 func (u *unit) compare(other *unit) int {
 	mends := func(u *unit) int { return min(len(u.drift), 1) }
 	return cmp.Or(mends(other)-mends(u), u.change.compare(other.change))
@@ -91,9 +94,11 @@ func (u *unit) clearlyBeats(other *unit) bool {
 	return discounted.compare(other) < 0
 }
 
+func (b *balancer) replica(u *unit) rules.Replica { return rules.ReplicaOf(b.state, u.group, u.index) }
+
 func (b *balancer) mayMove(u *unit) bool {
-	if u.move != nil {
-		return b.revising && !u.final
+	if b.revising || u.move != nil {
+		return b.revising && u.moves() && !u.final
 	}
 	return b.options.MaxMoves == 0 || len(b.moved) < b.options.MaxMoves
 }
@@ -101,7 +106,7 @@ func (b *balancer) mayMove(u *unit) bool {
 func (b *balancer) moves() []api.Move {
 	var moves []api.Move
 	for _, u := range b.moved {
-		if u.final || u.move.To != u.move.From {
+		if u.moves() {
 			moves = append(moves, *u.move)
 		}
 	}
@@ -113,7 +118,7 @@ func (b *balancer) price(u *unit) bool {
 	if !b.mayMove(u) {
 		return false
 	}
-	replica := rules.ReplicaOf(b.state, u.group, u.index)
+	replica := b.replica(u)
 	from := b.fleet.index[replica.Current().Node]
 	// Moves that fit can end drift, but never cause it.
 	if u.to, u.change = nil, (cost{}); u.drift != "" {
@@ -139,7 +144,7 @@ func (b *balancer) price(u *unit) bool {
 			return false
 		}
 		u.to, u.change = b.fleet.hosts[to], scorer.cost(to).minus(staying)
-		return u.drift != "" || u.change.compare(cost{imbalance: -b.leastGain(staying.imbalance, from)}) < 0
+		return u.drift != "" || u.change.compare(cost{imbalance: -b.leastGain(u, staying.imbalance, from)}) < 0
 	}
 	// The hard rules cost the most to check, and the cheapest node mostly meets them.
 	other := func(i int) bool { return i != from && b.within[i] }
@@ -148,13 +153,16 @@ func (b *balancer) price(u *unit) bool {
 }
 
 // leastGain is the smallest fall in imbalance that is worth a move: a share of one node's part in it.
-func (b *balancer) leastGain(imbalance float64, at int) float64 {
-	return imbalance * 0.2 / max(slices.Max(b.fleet.nodes[at].balance.nodes[:]), 20)
+func (b *balancer) leastGain(u *unit, imbalance float64, at int) float64 {
+	if u.move != nil {
+		return noise // It moves anyway.
+	}
+	return imbalance * 0.1 / max(slices.Max(b.fleet.nodes[at].balance.nodes[:]), 20)
 }
 
 // move records a unit's move, or its new destination. A global that breaks a rule has nowhere to go, so it stops.
 func (b *balancer) move(u *unit) {
-	replica := rules.ReplicaOf(b.state, u.group, u.index)
+	replica := b.replica(u)
 	if u.move == nil {
 		u.move = &api.Move{Workload: u.group.Root().Name, Replica: u.index, From: replica.Current().Node.Host(), Reason: u.reason()}
 		u.final, b.moved = u.to == nil || !replica.Whole(), append(b.moved, u)

@@ -126,14 +126,14 @@ func (b *balance) shift(r int, from, to float64) {
 	b.squares[r] += to*to - from*from
 }
 
-// imbalance sums the standard deviations of the three resources.
+// imbalance is the root of the three resources' summed variances, so the least even one counts most.
 func (b *balance) imbalance() float64 {
 	total := 0.0
 	for r, n := range b.nodes {
 		if n > 0 {
 			mean := b.sum[r] / n
-			total += math.Sqrt(max(b.squares[r]/n-mean*mean, 0))
+			total += max(b.squares[r]/n-mean*mean, 0)
 		}
 	}
-	return total
+	return math.Sqrt(total)
 }

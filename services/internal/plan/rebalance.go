@@ -50,13 +50,16 @@ func search(state *projections.State, options Rebalancing) (first, revised []api
 	for b.pass(units, stride) {
 	}
 	first, b.revising = b.moves(), true
-	for passes := 0; passes < revisions && b.pass(units, 4*stride); passes++ {
+	for range revisions {
+		if traded := b.exchange(units); !b.pass(units, 4*stride) && !traded {
+			break
+		}
 	}
 	return first, b.moves()
 }
 
 // revisions bounds the passes in which moves choose again.
-const revisions = 6
+const revisions = 4
 
 // rehearse puts moves in an order in which each fits, and scores them. It reports whether all found their turn.
 func rehearse(state *projections.State, options Rebalancing, moves []api.Move) (*api.Plan, bool) {

@@ -160,7 +160,7 @@ func (s *scorer) cheapest(eligible func(i int) bool) int {
 	for r, n := range s.balance.nodes {
 		if n > 0 {
 			mean[r] = s.balance.sum[r] / n
-			slope[r] = 1 / (n * math.Sqrt(max(s.balance.squares[r]/n-mean[r]*mean[r], 0)+1e-6))
+			slope[r] = 1 / (n * (s.balance.imbalance() + 1e-3))
 		}
 	}
 	best, least := -1, cost{unmet: math.MaxInt32}
