@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -242,6 +243,15 @@ func driverSuite(t *testing.T, r *rig, d driverRig) {
 	r.ok(t, "delete", "workload", "web", "stubborn")
 	r.ok(t, "wait", "empty", "a")
 	must(t, r.logged("logs", "^stopped in good order$"))
+
+	t.Log("Another program's listener is not taken for it.")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	stubborn.Name, stubborn.Ports = "squatted", map[string]api.Quantity{"http": api.Quantity(fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))}
+	r.apply(t, stubborn)
+	r.placement(t, "squatted/0", func(p api.PlacementView) bool { return strings.Contains(p.Reason, "another program listens") })
+	r.ok(t, "delete", "workload", "squatted")
+	must(t, listener.Close())
 
 	t.Log("A task runs once, and its exit code and output are kept.")
 	for code, outcome := range []events.Outcome{events.Completed, events.Failed} {

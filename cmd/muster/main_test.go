@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -103,8 +104,8 @@ func (r *rig) work(marker string) (found []*process.Process) {
 	dir, _ := filepath.EvalSymlinks(r.dir)
 	all, _ := process.Processes()
 	for _, p := range all {
-		cwd, _ := p.Cwd()
-		if !strings.HasPrefix(cwd, dir+"/") || !strings.Contains(cwd, "@") {
+		env, _ := p.Environ()
+		if !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "MUSTER_FOLDER="+dir+"/") || strings.HasPrefix(v, "MUSTER_EXIT="+dir+"/") }) {
 			continue
 		}
 		if line, _ := p.Cmdline(); line != "" && strings.Contains(line, marker) {

@@ -80,7 +80,9 @@ func matches(pattern, text string) bool {
 }
 
 func (r *rig) logged(name, pattern string) error {
-	return eventually(func() error { return errorIf(!matches(pattern, r.output(name)), "%s.log:\n%s", name, r.output(name)) })
+	return eventually(func() error {
+		return errorIf(!matches(pattern, r.output(name)), "%s.log:\n%.4000s", name, r.output(name))
+	})
 }
 
 func (r *rig) agent(name string, flags ...string) error {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"syscall"
+
+	"github.com/muster-fleet/muster/events"
 )
 
 // cgroups gives each process a cgroup v2 of its own: for its limits, and so that nothing that it starts can outlive it.
@@ -50,13 +50,18 @@ func setCgroup(dir, name, value string) error {
 	return errors.Join(err, file.Close())
 }
 
+// of names a job's cgroup after its folder too, so that an agent on a copy of that folder cannot sweep it.
+func (c cgroups) of(j job) string {
+	return filepath.Join(c.dir, j.name()+"-"+events.Hash([]byte(j.dir))[:8])
+}
+
 // enter moves a keeper, before it starts anything, into a new cgroup with the job's limits.
 func (c cgroups) enter(j job, pid int) error {
 	const period, leastQuota = 100_000, 1000 // In microseconds.
 	if c.dir == "" {
 		return nil
 	}
-	dir, asked := filepath.Join(c.dir, j.name()), j.Template.Resources
+	dir, asked := c.of(j), j.Template.Resources
 	err := os.MkdirAll(dir, 0o755)
 	if c.limits && asked.CPUMillis > 0 {
 		err = errors.Join(err, setCgroup(dir, "cpu.max", fmt.Sprint(max(asked.CPUMillis*period/1000, leastQuota), period)))
@@ -72,24 +77,16 @@ func (c cgroups) sweep(j job) bool {
 	if c.dir == "" {
 		return false
 	}
-	dir := filepath.Join(c.dir, j.name())
-	if events, _ := os.ReadFile(filepath.Join(dir, "cgroup.events")); !bytes.Contains(events, []byte("populated 1")) {
+	dir := c.of(j)
+	if status, _ := os.ReadFile(filepath.Join(dir, "cgroup.events")); !bytes.Contains(status, []byte("populated 1")) {
 		return false
 	}
-	// Kernels before 5.14 have no cgroup.kill.
-	if setCgroup(dir, "cgroup.kill", "1") != nil {
-		members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
-		for member := range strings.FieldsSeq(string(members)) {
-			if pid, _ := strconv.Atoi(member); pid > 1 {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-			}
-		}
-	}
-	return true
+	// Kernels before 5.14 have no cgroup.kill; the mark must do there.
+	return setCgroup(dir, "cgroup.kill", "1") == nil
 }
 
 func (c cgroups) remove(j job) {
 	if c.dir != "" {
-		_ = os.Remove(filepath.Join(c.dir, j.name())) // It may never have been made.
+		_ = os.Remove(c.of(j)) // It may never have been made.
 	}
 }

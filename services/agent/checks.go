@@ -23,6 +23,8 @@ type checks struct {
 	running sync.WaitGroup
 	byID    map[string]*check
 	client  *http.Client
+	// host is where checks connect.
+	host string
 }
 
 type check struct {
@@ -31,12 +33,34 @@ type check struct {
 	result reconcile.Check
 }
 
-func newChecks(ctx context.Context) *checks {
-	return &checks{ctx: ctx, byID: map[string]*check{}, client: &http.Client{
+// newChecks checks at the address that others are told, unless that is not this machine's own, as behind NAT.
+func newChecks(ctx context.Context, address string) *checks {
+	if listen(ctx, address, 0) != nil {
+		address = loopback
+	}
+	return &checks{ctx: ctx, host: address, byID: map[string]*check{}, client: &http.Client{
 		Transport: &http.Transport{DisableKeepAlives: true},
 		// A redirect could lead off the host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+}
+
+func listen(ctx context.Context, host string, port int) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}
+
+// portsFree keeps another program's answers from passing for the job's.
+func (cs *checks) portsFree(j job) error {
+	for _, port := range j.Ports {
+		if errors.Is(listen(cs.ctx, cs.host, port), syscall.EADDRINUSE) {
+			return fmt.Errorf("another program listens on port %d", port)
+		}
+	}
+	return nil
 }
 
 func (cs *checks) latest(j job, d driver) reconcile.Check {
@@ -88,7 +112,7 @@ func (cs *checks) probe(ctx context.Context, j job, d driver) error {
 	spec := j.Template.Health
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(spec.TimeoutMillis)*time.Millisecond)
 	defer cancel()
-	address := func(port string) string { return net.JoinHostPort(loopback, strconv.Itoa(j.Ports[port])) }
+	address := func(port string) string { return net.JoinHostPort(cs.host, strconv.Itoa(j.Ports[port])) }
 	switch {
 	case spec.HTTP != nil:
 		return cs.get(ctx, "http://"+address(spec.HTTP.Port)+spec.HTTP.Path)

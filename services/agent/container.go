@@ -32,6 +32,8 @@ type containers struct {
 	// starts and copiers hold the background work of each placement.
 	starts, copiers map[string]*errand
 	running         sync.WaitGroup
+	// lastCheck maps a placement to the exec of its last health command.
+	lastCheck sync.Map
 }
 
 // errand is work that takes too long for the agent's loop.
@@ -55,7 +57,7 @@ func newContainers(ctx context.Context, config Config) *containers {
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.client, c.broken = docker.New(docker.FromEnv)
 	if address, err := netip.ParseAddr(config.Address); err == nil && address.IsLoopback() {
-		c.bind = netip.MustParseAddr(loopback)
+		c.bind = address
 	}
 	return c
 }
@@ -193,10 +195,17 @@ func (c *containers) copyOutput(j job, running bool) bool {
 
 // check runs the command inside the container.
 func (c *containers) check(ctx context.Context, j job) error {
+	// Docker cannot kill an exec, so one that hangs must not be joined by more.
+	if last, ok := c.lastCheck.Load(j.Placement); ok {
+		if result, err := c.client.ExecInspect(ctx, last.(string), docker.ExecInspectOptions{}); err == nil && result.Running {
+			return errors.New("it timed out")
+		}
+	}
 	created, err := c.client.ExecCreate(ctx, j.name(), docker.ExecCreateOptions{Cmd: j.Template.Health.Command, AttachStdout: true, AttachStderr: true})
 	if err != nil {
 		return err
 	}
+	c.lastCheck.Store(j.Placement, created.ID)
 	attached, err := c.client.ExecAttach(ctx, created.ID, docker.ExecAttachOptions{})
 	if err != nil {
 		return err
@@ -235,6 +244,7 @@ func (c *containers) signal(j job, kill bool) {
 func (c *containers) remove(j job) {
 	delete(c.starts, j.Placement)
 	delete(c.copiers, j.Placement)
+	c.lastCheck.Delete(j.Placement)
 	_ = c.call(func(ctx context.Context) error {
 		_, err := c.client.ContainerRemove(ctx, j.name(), docker.ContainerRemoveOptions{RemoveVolumes: true})
 		return err

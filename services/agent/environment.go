@@ -17,13 +17,15 @@ import (
 const (
 	defaultPath    = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	maxEnvFileSize = 1 << 20
+	// markVariable tells a job's processes from all others.
+	markVariable = "MUSTER_FOLDER"
 )
 
 // environment returns a job's variables. None comes from the agent's own, which may hold credentials.
 func environment(j job) ([]string, error) {
 	run, vars := j.Template.Run, map[string]string{}
 	if len(run.Command) > 0 && run.Image == "" {
-		vars["PATH"], vars["HOME"] = defaultPath, j.workDir()
+		vars["PATH"], vars["HOME"], vars[markVariable] = defaultPath, j.workDir(), j.dir
 	}
 	maps.Copy(vars, run.Env)
 	if run.EnvFile != "" {

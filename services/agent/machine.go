@@ -70,7 +70,7 @@ func openMachine(ctx context.Context, config Config) (*machine, error) {
 	}
 	// The drivers must still work while the agent stops.
 	ctx = context.WithoutCancel(ctx)
-	m := &machine{Config: config, id: id, checks: newChecks(ctx), drivers: map[string]driver{
+	m := &machine{Config: config, id: id, checks: newChecks(ctx, config.Address), drivers: map[string]driver{
 		events.DriverProcess:   newProcesses(config),
 		events.DriverContainer: newContainers(ctx, config),
 		events.DriverSystemd:   newUnits(ctx, config),
@@ -184,7 +184,7 @@ func (m *machine) Start(w reconcile.Work) error {
 		return err
 	}
 	env, err := environment(j)
-	if err != nil {
+	if err := cmp.Or(err, m.checks.portsFree(j)); err != nil {
 		return err
 	}
 	m.Log.Info().Str("placement", w.Placement).Msgf("starting %s", events.ReplicaName(w.Workload, w.Replica))

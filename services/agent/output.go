@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
@@ -22,6 +23,9 @@ const (
 	maxOutput       = 5 << 20
 )
 
+// trimming keeps a reader from seeing a trim half done.
+var trimming sync.Mutex
+
 func openOutput(j job) (*os.File, error) {
 	return os.OpenFile(j.path(outputFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
@@ -33,6 +37,8 @@ func trimOutput(j job) {
 	if err != nil || info.Size() <= maxOutput {
 		return
 	}
+	trimming.Lock()
+	defer trimming.Unlock()
 	output, err := os.OpenFile(j.path(outputFile), os.O_RDWR, 0)
 	if err != nil {
 		return
@@ -65,22 +71,29 @@ func (a *agent) serveOutput(msg *nats.Msg) {
 func (a *agent) readOutput(q api.LogsQuery) (logs api.Logs, err error) {
 	const piece = 256 << 10
 	var current bool
-	var offset int64
-	if _, err := fmt.Sscanf(cmp.Or(q.After, "false 0"), "%t %d", &current, &offset); err != nil || offset < 0 || uuid.Validate(q.Placement) != nil {
+	var offset, seenTrim, lastTrim int64
+	if _, err := fmt.Sscanf(cmp.Or(q.After, "false 0 0"), "%t %d %d", &current, &offset, &seenTrim); err != nil || offset < 0 || uuid.Validate(q.Placement) != nil {
 		return logs, api.Refuse(api.Invalid, "placement is no ID, or after is not the next of an earlier answer")
 	}
 	dir := filepath.Join(a.Dir, string(a.latest.Load().Node), q.Placement)
 	if _, err := os.Stat(dir); err != nil {
 		return logs, api.Refuse(api.NotFound, "%s has no output of that placement", a.Name).WithHint("it has not started yet, or ended long ago")
 	}
-	// A file that has shrunk was trimmed, and what was unread of it is in the older one.
-	if info, err := os.Stat(filepath.Join(dir, outputFile)); err == nil && info.Size() < offset {
+	trimming.Lock()
+	defer trimming.Unlock()
+	if info, err := os.Stat(filepath.Join(dir, olderOutputFile)); err == nil {
+		lastTrim = info.ModTime().UnixNano()
+	}
+	// After a trim, what was unread of the current file is in the older one.
+	if lastTrim != seenTrim && !current {
+		offset = 0
+	} else if lastTrim != seenTrim {
 		current = false
 	}
 	for {
 		name := map[bool]string{false: olderOutputFile, true: outputFile}[current]
 		if logs.Output, err = readAt(filepath.Join(dir, name), offset, piece); err != nil || current || len(logs.Output) > 0 {
-			logs.Next = fmt.Sprint(current, offset+int64(len(logs.Output)))
+			logs.Next = fmt.Sprint(current, offset+int64(len(logs.Output)), lastTrim)
 			return logs, err
 		}
 		current, offset = true, 0

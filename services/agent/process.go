@@ -7,9 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/muster-fleet/muster/services/internal/reconcile"
 )
@@ -27,9 +30,10 @@ const (
 
 // keeperScript waits for a line, which the agent sends once the process ID is on disk; if the agent
 // dies first, nothing runs. Arguments come through variables, so the shell never parses them and ps
-// shows the command once. When the command ends, so does the rest of its process group.
-const keeperScript = `read go || exit; trap : TERM; %[1]s` +
-	`set --%[2]s; (unset%[3]s; exec "$@" </dev/null 7>&-); echo $? >&7; kill -s KILL 0`
+// shows the command once. When the command ends, so does the rest of its process group,
+// unless that was asked to stop and so has its own time to.
+const keeperScript = `read go || exit; asked=; trap asked=1 TERM; trap : HUP INT QUIT USR1 USR2; %[1]s` +
+	`set --%[2]s; (unset%[3]s; exec "$@" </dev/null 7>&-); echo $? >&7; [ "$asked" ] || kill -s KILL 0`
 
 // tether kills the group when the agent's end of the pipe closes.
 const tether = `exec 8<&0; (trap '' TERM; read go <&8; kill -s KILL 0) 9>&- & exec 8<&-; `
@@ -170,13 +174,25 @@ func group(j job) (int, bool) {
 
 func (p *processes) inspect(j job) reconcile.Process {
 	p.reap(j, syscall.WNOHANG)
-	if _, alive := group(j); alive || p.cgroups.sweep(j) {
+	if _, alive := group(j); alive || p.cgroups.sweep(j) || sweepMarked(j) {
 		return reconcile.Process{Alive: true}
 	}
 	if code, seen := readNumber(j.path(exitFile)); seen {
 		return reconcile.Process{ExitCode: &code}
 	}
 	return reconcile.Process{}
+}
+
+// sweepMarked kills the processes that have inherited the job's mark, and reports whether there were any.
+// Without a cgroup, this is what finds those that left the group or closed the lock.
+func sweepMarked(j job) (found bool) {
+	all, _ := process.Processes()
+	for _, p := range all {
+		if env, _ := p.Environ(); slices.Contains(env, markVariable+"="+j.dir) {
+			found = p.Kill() == nil || found
+		}
+	}
+	return found
 }
 
 func (p *processes) reap(j job, options int) {

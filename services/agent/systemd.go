@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,6 +20,8 @@ import (
 )
 
 const environmentFile = "environment"
+
+var mixedKill = regexp.MustCompile(`(?m)^\s*KillMode\s*=\s*mixed\s*$`)
 
 // units runs unit files. Each placement is a unit of its own, muster-ID.service, so the agent touches no other.
 type units struct {
@@ -106,9 +109,16 @@ func unitText(j job) string {
 	if memory := j.Template.Resources.MemoryBytes; memory > 0 {
 		text += fmt.Sprintf("MemoryMax=%d\n", memory)
 	}
+	// A stop must leave nothing behind, and a task must end.
+	if own += "\n\n[Service]\n"; !mixedKill.MatchString(own) {
+		own += "KillMode=control-group\n"
+	}
+	if j.Task {
+		own += "RemainAfterExit=no\n"
+	}
 	// systemd forgets the exit code of a unit that ended well, so the unit writes it down.
-	return text + own + "\n\n[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=no\nEnvironmentFile=" + literal(j.path(environmentFile)) + "\n" +
-		`ExecStopPost=-+/bin/sh -c 'echo "$$EXIT_STATUS" >"$$MUSTER_EXIT"'` + "\n"
+	return text + own + "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=no\nEnvironmentFile=" + literal(j.path(environmentFile)) + "\n" +
+		`ExecStopPost=-+/bin/sh -c 'echo "$${EXIT_STATUS:-$$SERVICE_RESULT}" >"$$MUSTER_EXIT"'` + "\n"
 }
 
 func (u *units) inspect(j job) reconcile.Process { return u.seen.inspect(j, u.ask) }
@@ -133,8 +143,13 @@ func (u *units) ask(j job) reconcile.Process {
 	if code, seen := readNumber(j.path(exitFile)); seen {
 		return reconcile.Process{ExitCode: &code}
 	}
-	if signal, _ := os.ReadFile(j.path(exitFile)); len(signal) > 1 {
-		return reconcile.Process{ExitCode: new(128 + int(unix.SignalNum("SIG"+strings.TrimSpace(string(signal)))))}
+	written, _ := os.ReadFile(j.path(exitFile))
+	result := strings.TrimSpace(string(written))
+	if signal := unix.SignalNum("SIG" + result); signal != 0 {
+		return reconcile.Process{ExitCode: new(128 + int(signal))}
+	}
+	if result != "" {
+		return reconcile.Process{Failure: "the unit's result is " + result}
 	}
 	return reconcile.Process{}
 }

@@ -153,7 +153,7 @@ func (b *Batch) assignments(host *projections.Host, held string) (string, []wire
 		work = append(work, wire.Assignment{
 			Placement: p.ID, Workload: p.Workload, Replica: p.Replica, Task: p.Spec.Type == events.Task,
 			Template: p.Spec.Template, Ports: p.Ports, Started: p.Started,
-			Restarts: p.Restarts, Unhealthy: p.Health == projections.Unhealthy, Stop: p.State == projections.Stopping,
+			Update: p.Purpose == events.ForUpdate, Restarts: p.Restarts, Unhealthy: p.Health == projections.Unhealthy, Stop: p.State == projections.Stopping,
 		})
 	}
 	if version := strconv.FormatUint(digest.Sum64(), 16); version != held {

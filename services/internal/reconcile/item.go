@@ -13,7 +13,9 @@ const (
 	unhealthy = "unhealthy"
 
 	// settling is how long a service must live before it counts as started, so that one that dies at once never replaces one that works.
-	settling = 250 * time.Millisecond
+	// A new revision is likelier to be broken, and gets longer to show it.
+	settling       = 250 * time.Millisecond
+	settlingUpdate = 3 * time.Second
 	// A crashed service restarts after firstBackoff, doubled for each crash in a row, until it has run for steady.
 	firstBackoff = 500 * time.Millisecond
 	lastBackoff  = time.Minute
@@ -143,13 +145,20 @@ func (it *item) run(machine Machine, now time.Time, mayStart bool) {
 	switch {
 	case it.report.Outcome != "" || it.starting:
 	case it.alive:
-		it.report.Started = it.report.Started || it.Task || now.Sub(it.startedAt) >= settling
+		it.report.Started = it.report.Started || it.Task || now.Sub(it.startedAt) >= it.settling()
 		it.judge(machine, now)
 	case it.Task && (it.launched || it.Started):
 		it.report = neverSeen()
 	case mayStart && !now.Before(it.restartAt):
 		it.start(machine, now)
 	}
+}
+
+func (it *item) settling() time.Duration {
+	if it.Update && it.Template.Health == nil {
+		return settlingUpdate
+	}
+	return settling
 }
 
 func (it *item) start(machine Machine, now time.Time) {

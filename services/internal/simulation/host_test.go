@@ -65,7 +65,7 @@ func (h *host) run() {
 
 func (h *host) misbehave() {
 	switch {
-	case h.fault(900):
+	case h.fault(800):
 		h.linkAt = h.now.Add(h.upTo(4 * timeout))
 	case h.fault(900):
 		h.agent, h.agentAt = nil, h.now.Add(h.upTo(2*timeout))
@@ -74,7 +74,7 @@ func (h *host) misbehave() {
 		farewell.Leaving = true
 		h.beat(farewell)
 		h.agent, h.agentAt = nil, h.now.Add(h.upTo(2*timeout))
-	case h.fault(1500):
+	case h.fault(1400):
 		h.agent, h.onAt = nil, h.now.Add(h.upTo(5*timeout))
 		h.boots++
 		for _, p := range h.processes {

@@ -91,7 +91,7 @@ func (w *world) after(d time.Duration, run func()) {
 func (w *world) deliver(run func()) {
 	switch {
 	case w.fault(20):
-	case w.fault(15):
+	case w.fault(12):
 		w.after(w.upTo(6*time.Second), run)
 	case w.fault(15):
 		w.after(0, run)

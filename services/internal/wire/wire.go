@@ -77,6 +77,8 @@ type Assignment struct {
 	Task      bool            `json:"task,omitempty"`
 	Template  events.Template `json:"template"`
 	Ports     map[string]int  `json:"ports,omitempty"`
+	// Update is set when it replaces another revision.
+	Update bool `json:"update,omitempty"`
 	// Restarts, Started and Unhealthy are what the log says, for an agent that has restarted.
 	Restarts  int  `json:"restarts,omitempty"`
 	Started   bool `json:"started,omitempty"`

@@ -85,6 +85,7 @@ var placementListing = listing[api.PlacementView]{(*client.Client).Placements, [
 	{"SINCE", true, func(p api.PlacementView) string { return stamp(p.Since) }},
 	{"NODE", true, func(p api.PlacementView) string { return string(p.Node) }},
 	{"ID", true, func(p api.PlacementView) string { return p.ID }},
+	{"REASON", true, func(p api.PlacementView) string { return p.Reason }},
 	{"DRIFT", false, func(p api.PlacementView) string { return p.Drift }},
 }}
 

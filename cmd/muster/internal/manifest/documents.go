@@ -133,7 +133,8 @@ func (b binder) bindKeys(n *node, into reflect.Value, path string) error {
 		into.Set(reflect.MakeMap(into.Type()))
 	}
 	for i, key := range n.keys {
-		name, value := key.text, reflect.Value{}
+		var value reflect.Value
+		name := key.text
 		if isMap {
 			value = reflect.New(into.Type().Elem()).Elem()
 		} else if name, value = field(into, key.text); !value.IsValid() {

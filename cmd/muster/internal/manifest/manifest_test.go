@@ -88,7 +88,7 @@ var samples = []struct{ name, content, wanted string }{
 
 	{"c.data", cluster, `"capacity":{"cpu":"16000m","memory":"3072Mi","disk":"9000Mi"},"labels":{"power":"a_b","power.a":"true","power.b":"true","site":"x"}`},
 	{"c.data", cluster, `"resources":{"cpu":"2","memory":"512Mi"},"exclusionTags":["svc:dns"],"desiredLocations":["power.b"],"spread":["site"]}` + "\nheld [n2]"},
-	{"c.data", cluster[:strings.Index(cluster, "htools:")] + "|1|1|plain|2.5|32\n", `"cpu":"10000m"`},
+	{"c.data", strings.Split(cluster, "htools:")[0] + "|1|1|plain|2.5|32\n", `"cpu":"10000m"`},
 	{"c.data", strings.Replace(cluster, "Y|n1", "Y|n9", 1), `c.data:6: instance vm is on the unknown node "n9"`},
 	{"c.data", strings.Replace(cluster, "4096", "4,096", 1), `c.data:3: column 2: "4,096" is no number`},
 	{"c.data", strings.Replace(cluster, "\n\nvm", "\n\n\nvm", 1), "c.data:7: a cluster tag is expected here"},

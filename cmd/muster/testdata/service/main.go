@@ -35,7 +35,7 @@ func serve(ctx context.Context) {
 		if os.Args[1] == "broken" {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
-		fmt.Fprintln(w, os.Args[1], started, os.Getuid(), os.Getenv("MUSTER_REPLICA"), os.Getenv("GREETING"), os.Getenv("SECRET"), os.Getenv("NATS_URL"))
+		_, _ = fmt.Fprintln(w, os.Args[1], started, os.Getuid(), os.Getenv("MUSTER_REPLICA"), os.Getenv("GREETING"), os.Getenv("SECRET"), os.Getenv("NATS_URL"))
 	})
 	http.HandleFunc("/say", func(_ http.ResponseWriter, r *http.Request) { fmt.Fprintln(os.Stderr, "said", r.URL.RawQuery) })
 	http.HandleFunc("/crash", func(http.ResponseWriter, *http.Request) { os.Exit(9) })
