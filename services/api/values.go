@@ -20,7 +20,7 @@ type Duration string
 
 const maxDuration = 10 * 365 * 24 * time.Hour
 
-var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
+var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
 
 // Parse returns the duration, or 0 if it is empty. A refusal names the field.
 func (d Duration) Parse(field string) (time.Duration, error) {
@@ -78,21 +78,23 @@ func (r Resources) Parse(field string) (parsed events.Resources, err error) {
 	return parsed, err
 }
 
-var cpuAmount = regexp.MustCompile(`^(\d{1,9})m$|^(\d{1,6}(?:\.\d{1,3})?|\.\d{1,3})$`)
+var cpuAmount = regexp.MustCompile(`^([\d.]+(?:[eE][-+]?\d+)?)(m?)$`)
 
 func parseCPU(field, text string) (int64, error) {
+	const limit = 1e9
 	if text == "" {
 		return 0, nil
 	}
-	match := cpuAmount.FindStringSubmatch(text)
-	if match == nil {
-		return 0, invalid(field, "%q is no amount of cpu", suggest.Clip(text)).WithHint("write cores, as in 2 or 0.5, or thousandths, as in 500m")
+	if match := cpuAmount.FindStringSubmatch(text); match != nil {
+		millis, err := strconv.ParseFloat(match[1], 64)
+		if match[2] == "" {
+			millis *= 1000
+		}
+		if whole := math.Round(millis); err == nil && whole <= limit && math.Abs(millis-whole) < 1e-6 {
+			return int64(whole), nil
+		}
 	}
-	if match[1] != "" {
-		return strconv.ParseInt(match[1], 10, 64)
-	}
-	cores, err := strconv.ParseFloat(match[2], 64)
-	return int64(math.Round(cores * 1000)), err
+	return 0, invalid(field, "%q is no amount of cpu", suggest.Clip(text)).WithHint("write cores, as in 2 or 0.5, or whole thousandths, as in 500m")
 }
 
 // Bytes returns the quantity as a size, or 0 if it is empty. A refusal names the field.

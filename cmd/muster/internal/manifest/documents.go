@@ -84,7 +84,7 @@ func (b binder) bind(n *node, into reflect.Value, path string) error {
 			return wrong("one value, in quotes if it holds a colon or a bracket")
 		}
 	case reflect.Int:
-		number, err := strconv.Atoi(n.text)
+		number, err := strconv.Atoi(strings.TrimSuffix(n.text, ".0"))
 		if into.SetInt(int64(number)); err != nil {
 			return wrong("a whole number")
 		}
