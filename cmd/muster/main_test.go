@@ -105,7 +105,9 @@ func (r *rig) work(marker string) (found []*process.Process) {
 	all, _ := process.Processes()
 	for _, p := range all {
 		env, _ := p.Environ()
-		if !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "MUSTER_FOLDER="+dir+"/") || strings.HasPrefix(v, "MUSTER_EXIT="+dir+"/") }) {
+		if !slices.ContainsFunc(env, func(v string) bool {
+			return strings.HasPrefix(v, "MUSTER_FOLDER="+dir+"/") || strings.HasPrefix(v, "MUSTER_EXIT="+dir+"/")
+		}) {
 			continue
 		}
 		if line, _ := p.Cmdline(); line != "" && strings.Contains(line, marker) {

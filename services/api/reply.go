@@ -59,6 +59,8 @@ type Error struct {
 	Retry bool `json:"retry,omitempty"`
 	// OutcomeUnknown is set when the command may be in the log. Send it again with the same ID.
 	OutcomeUnknown bool `json:"outcomeUnknown,omitempty"`
+	// CommandID is that ID, in an error of the Go client.
+	CommandID string `json:"commandId,omitempty"`
 	// Damaged is the first bad sequence, when the log is damaged.
 	Damaged uint64 `json:"damaged,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"time"
 
@@ -56,16 +57,23 @@ func (c *Client) needServer() error {
 
 // Send returns once the command is in the log, or was refused. It tries again through a failover,
 // under the command's ID or one that it makes up, so the command is carried out at most once.
-// If the error's OutcomeUnknown is set, the command may have been.
+// If the error's OutcomeUnknown is set, the command may have been: send it again under the error's CommandID.
 func (c *Client) Send(ctx context.Context, command api.Command) (api.Reply, error) {
 	if err := cmp.Or(c.needServer(), command.Validate()); err != nil {
 		return api.Reply{}, err
 	}
-	if options := command.Options(); options.ID == "" && !options.DryRun {
+	own := reflect.New(reflect.TypeOf(command).Elem())
+	own.Elem().Set(reflect.ValueOf(command).Elem())
+	command = own.Interface().(api.Command)
+	options := command.Options()
+	if options.ID == "" && !options.DryRun {
 		options.ID = uuid.NewString()
-		defer func() { options.ID = "" }()
 	}
-	return request[api.Reply](ctx, c, api.CommandPrefix+command.CommandName(), command, !command.Options().DryRun)
+	reply, err := request[api.Reply](ctx, c, api.CommandPrefix+command.CommandName(), command, !options.DryRun)
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.OutcomeUnknown {
+		refusal.CommandID = options.ID
+	}
+	return reply, err
 }
 
 // answer is any reply or answer of package api.
@@ -89,7 +97,7 @@ func request[A answer](ctx context.Context, c *Client, subject string, question 
 		if errors.Is(err, errNoAnswer) {
 			timeout = laterTimeout
 		}
-		unknown = unknown || writes && (refusal.OutcomeUnknown || errors.Is(err, errNoAnswer))
+		unknown = unknown || writes && (refusal.OutcomeUnknown || errors.Is(err, errNoAnswer) || errors.Is(err, nats.ErrConnectionClosed))
 		if !refusal.Retry || time.Now().After(giveUp) || !serve.Sleep(ctx, pause) {
 			failure := *refusal
 			failure.OutcomeUnknown = unknown && failure.Code == api.Unavailable

@@ -12,7 +12,10 @@ import (
 
 // Errands work on a copy of the state, so that commands need not wait for them.
 
-const concurrentForecasts = 4
+const (
+	concurrentForecasts = 4
+	forecastTimeout     = 25 * time.Second
+)
 
 // forecast answers a dry run, or plans a rebalance and sends it round again to be carried out.
 func (t *term) forecast(r *commandRequest) {
@@ -26,15 +29,26 @@ func (t *term) forecast(r *commandRequest) {
 	state, seq := t.core.State.Clone(), t.core.State.Seq()
 	t.errands.Go(func() {
 		defer func() { <-t.forecasts }()
-		if r.command.Options().DryRun {
-			r.reply, r.err = forecast.DryRun(state, r.origin, r.command, time.Now())
-			r.answer(t, seq, nil)
-			return
+		ctx, cancel := context.WithTimeout(t.over, forecastTimeout)
+		defer cancel()
+		dryRun := r.command.Options().DryRun
+		if dryRun {
+			r.reply, r.err = forecast.DryRun(ctx, state, r.origin, r.command, time.Now())
+		} else {
+			asked := r.command.(*api.Rebalance)
+			r.plan = forecast.Rebalance(ctx, state, asked, time.Now())
+			r.command = &api.Rebalance{Common: asked.Common, Moves: r.plan.Moves}
 		}
-		asked := r.command.(*api.Rebalance)
-		r.plan = forecast.Rebalance(state, asked, time.Now())
-		r.command = &api.Rebalance{Common: asked.Common, Moves: r.plan.Moves}
-		t.enqueue(r)
+		switch {
+		case t.over.Err() != nil:
+			r.answer(t, seq, steppingDown())
+		case ctx.Err() != nil:
+			r.answer(t, seq, api.Refuse(api.Unavailable, "planning takes more than %s", forecastTimeout).WithHint("ask about less, or wait until the fleet has settled"))
+		case dryRun:
+			r.answer(t, seq, nil)
+		default:
+			t.enqueue(r)
+		}
 	})
 }
 

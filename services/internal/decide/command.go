@@ -17,6 +17,9 @@ type decision struct {
 // Command decides a valid command. The error is a refusal or ErrBatchFull; either way nothing has changed.
 func (b *Batch) Command(origin events.Origin, command api.Command) (api.Reply, error) {
 	if reply, found, err := b.Recall(origin); found {
+		if activate, ok := command.(*api.Activate); ok {
+			reply.Remaining = (&decision{Batch: b}).standingHolds(activate.Target)
+		}
 		return reply, err
 	}
 	d, first := &decision{Batch: b, reason: command.Options().Reason}, len(b.events)

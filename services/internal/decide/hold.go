@@ -104,6 +104,15 @@ func (d *decision) activate(c *api.Activate) error {
 	})
 }
 
+// standingHolds tells a repeat of activate what remains, which its caller may never have heard.
+func (d *decision) standingHolds(target api.Target) (holds []api.Hold) {
+	hosts, _ := d.targets(target, anyName)
+	for _, host := range hosts {
+		holds = append(holds, lookup.Holds(host)...)
+	}
+	return holds
+}
+
 func lift(host *projections.Host, holds []projections.Hold, reason string) *events.HostActivated {
 	fact := &events.HostActivated{OnHost: on(host, reason)}
 	for _, hold := range holds {

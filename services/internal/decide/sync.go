@@ -156,8 +156,15 @@ func (b *Batch) assignments(host *projections.Host, held string) (string, []wire
 			Update: p.Purpose == events.ForUpdate, Restarts: p.Restarts, Unhealthy: p.Health == projections.Unhealthy, Stop: p.State == projections.Stopping,
 		})
 	}
-	if version := strconv.FormatUint(digest.Sum64(), 16); version != held {
-		return version, work
+	version := strconv.FormatUint(digest.Sum64(), 16)
+	if version == held {
+		return held, nil
 	}
-	return held, nil
+	// Many replicas of a large spec would not fit in one message.
+	for i := range work {
+		if first := slices.IndexFunc(work[:i], func(a wire.Assignment) bool { return a.Template.Run == work[i].Template.Run }); first >= 0 {
+			work[i].Template, work[i].Like = events.Template{}, work[first].Placement
+		}
+	}
+	return version, work
 }

@@ -132,7 +132,8 @@ func (d *decision) stand(name string, hostnames []string) error {
 			return api.Refuse(api.Conflict, "%s cannot stand on %s, which is no agentless node of %s", name, host.Name, group.Root().Owner).
 				WithHint("only the scheduler places work on other hosts")
 		}
-		if replica := rules.ReplicaOf(d.State, group, index); replica.Vacant() {
+		ending, _ := d.State.Ending(name, index)
+		if replica := rules.ReplicaOf(d.State, group, index); replica.Vacant() && !ending.Final {
 			d.emit(group.Root().Seq, replica.MoveTo(host.Node.ID, events.ForImport, "it stood there already").Place(host, nil, d.NewID)...)
 		}
 	}

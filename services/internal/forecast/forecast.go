@@ -4,6 +4,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"time"
@@ -59,14 +60,14 @@ func (w *world) watch(host *projections.Host) {
 	}
 }
 
-// DryRun decides a command and tells what would follow. It uses up the state.
-func DryRun(state *projections.State, origin events.Origin, command api.Command, now time.Time) (api.Reply, error) {
+// DryRun decides a command and tells what would follow. It uses up the state. If the context ends, its answer is void.
+func DryRun(ctx context.Context, state *projections.State, origin events.Origin, command api.Command, now time.Time) (api.Reply, error) {
 	if rebalance, ok := command.(*api.Rebalance); ok && len(rebalance.Moves) == 0 {
-		return api.Reply{Plan: Rebalance(state, rebalance, now)}, nil
+		return api.Reply{Plan: Rebalance(ctx, state, rebalance, now)}, nil
 	}
 	// What would happen anyway is not the command's doing.
 	savepoint := state.Save()
-	anyway := newWorld(state, now).settle()
+	anyway := newWorld(state, now).settle(ctx)
 	savepoint.Undo()
 
 	w := newWorld(state, now)
@@ -76,7 +77,7 @@ func DryRun(state *projections.State, origin events.Origin, command api.Command,
 		return reply, err
 	}
 	w.commit(batch)
-	reply.Forecast = w.settle()
+	reply.Forecast = w.settle(ctx)
 	own := func(problems, others []api.Problem) []api.Problem {
 		known := map[string]bool{}
 		for _, p := range others {
@@ -86,6 +87,11 @@ func DryRun(state *projections.State, origin events.Origin, command api.Command,
 	}
 	f := reply.Forecast
 	f.Stuck, f.Tasks = own(f.Stuck, anyway.Stuck), own(f.Tasks, anyway.Tasks)
+	inevitable := map[api.Move]bool{}
+	for _, move := range anyway.Moves {
+		inevitable[move] = true
+	}
+	f.Moves = slices.DeleteFunc(f.Moves, func(move api.Move) bool { return inevitable[move] })
 	f.Omitted = cut(&f.Moves) + cut(&f.Stuck) + cut(&f.Tasks) + cut(&reply.Changes)
 	return reply, nil
 }
@@ -111,17 +117,17 @@ func cut[T any](list *[]T) int {
 }
 
 // Rebalance plans from where the work will stand once the moves under way are done. It uses up the state.
-func Rebalance(state *projections.State, c *api.Rebalance, now time.Time) *api.Plan {
+func Rebalance(ctx context.Context, state *projections.State, c *api.Rebalance, now time.Time) *api.Plan {
 	head := state.Seq()
-	newWorld(state, now).settle()
-	return plan.Rebalance(state, plan.Rebalancing{
+	newWorld(state, now).settle(ctx)
+	return plan.Rebalance(ctx, state, plan.Rebalancing{
 		Selector: c.Selector, MaxMoves: c.MaxMoves,
 		Movable: func(p *projections.Placement) bool { return p.Born <= head },
 	})
 }
 
-func (w *world) settle() *api.Forecast {
-	for horizon := w.State.Seq() + maxEvents; w.State.Seq() < horizon; {
+func (w *world) settle(ctx context.Context) *api.Forecast {
+	for horizon := w.State.Seq() + maxEvents; w.State.Seq() < horizon && ctx.Err() == nil; {
 		before := w.State.Seq()
 		w.obey()
 		batch := w.Begin(w.now).Unlimited()

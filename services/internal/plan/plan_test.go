@@ -50,8 +50,8 @@ func TestAPlanMovesEachReplicaOnceInAnOrderThatFitsAndOnlyImproves(t *testing.T)
 	for seed := range uint64(20) {
 		state := lopsided(seed, 8, 110)
 		before := state.Seq()
-		plan := Rebalance(state, anything)
-		if again := Rebalance(state, anything); state.Seq() != before || fmt.Sprint(again) != fmt.Sprint(plan) {
+		plan := Rebalance(t.Context(), state, anything)
+		if again := Rebalance(t.Context(), state, anything); state.Seq() != before || fmt.Sprint(again) != fmt.Sprint(plan) {
 			t.Fatalf("seed %d: planning changed the state, or gave two plans", seed)
 		}
 		b, moved := newBalancer(state, anything), map[string]bool{}
@@ -69,7 +69,7 @@ func TestAPlanMovesEachReplicaOnceInAnOrderThatFitsAndOnlyImproves(t *testing.T)
 		}
 		// Rebalancing again and again comes to an end.
 		for round := 0; len(plan.Moves) > 0; round++ {
-			if plan = Rebalance(state, anything); round == 10 {
+			if plan = Rebalance(t.Context(), state, anything); round == 10 {
 				t.Fatalf("seed %d: it never stops moving", seed)
 			}
 			for _, move := range plan.Moves {
@@ -105,7 +105,7 @@ func BenchmarkRebalance(b *testing.B) {
 		b.Run(fmt.Sprintf("nodes=%d/workloads=%d", size[0], size[1]), func(b *testing.B) {
 			state := lopsided(1, size[0], size[1])
 			for b.Loop() {
-				b.ReportMetric(float64(len(Rebalance(state, anything).Moves)), "moves")
+				b.ReportMetric(float64(len(Rebalance(b.Context(), state, anything).Moves)), "moves")
 			}
 		})
 	}

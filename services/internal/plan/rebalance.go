@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -22,8 +23,8 @@ type Rebalancing struct {
 }
 
 // Rebalance plans moves, best first, each replica at most once. It leaves the state as it found it.
-func Rebalance(state *projections.State, options Rebalancing) *api.Plan {
-	first, revised := search(state, options)
+func Rebalance(ctx context.Context, state *projections.State, options Rebalancing) *api.Plan {
+	first, revised := search(ctx, state, options)
 	// A revised move may need room that only a later one frees. The first plan never does.
 	if plan, whole := rehearse(state, options, revised); whole {
 		return plan
@@ -41,16 +42,16 @@ func newBalancer(state *projections.State, options Rebalancing) *balancer {
 
 // search makes the best moves until none is left. The early ones were chosen on a fleet that has changed since,
 // so it then lets each choose its destination again, which costs no further move.
-func search(state *projections.State, options Rebalancing) (first, revised []api.Move) {
+func search(ctx context.Context, state *projections.State, options Rebalancing) (first, revised []api.Move) {
 	defer state.Save().Undo()
 	b := newBalancer(state, options)
 	units := b.units()
 	// Pricing every unit again after each move would be exact, but slow; the larger the fleet, the rarer it is done.
 	stride := max(4, len(units)*len(b.fleet.nodes)/20_000)
-	for b.pass(units, stride) {
+	for ctx.Err() == nil && b.pass(units, stride) {
 	}
 	first, b.revising = b.moves(), true
-	for range revisions {
+	for passes := 0; passes < revisions && ctx.Err() == nil; passes++ {
 		if traded := b.exchange(units); !b.pass(units, 4*stride) && !traded {
 			break
 		}

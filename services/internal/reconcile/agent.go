@@ -137,10 +137,13 @@ func (a *Agent) assign(assignments []wire.Assignment) {
 		it.unlisted, known[it.Placement] = true, it
 	}
 	for _, assignment := range assignments {
+		if first := known[assignment.Like]; first != nil {
+			assignment.Template, assignment.Like = first.Template, ""
+		}
 		it := known[assignment.Placement]
 		if it == nil {
 			it = &item{Work: Work{Node: a.node}}
-			a.items = append(a.items, it)
+			a.items, known[assignment.Placement] = append(a.items, it), it
 		}
 		if assignment.Unhealthy && it.report.Health == "" {
 			it.report.Health = unhealthy

@@ -71,12 +71,14 @@ type SyncReply struct {
 
 // Assignment is a placement that an agent must run or stop.
 type Assignment struct {
-	Placement string          `json:"placement"`
-	Workload  string          `json:"workload"`
-	Replica   int             `json:"replica"`
-	Task      bool            `json:"task,omitempty"`
-	Template  events.Template `json:"template"`
-	Ports     map[string]int  `json:"ports,omitempty"`
+	Placement string `json:"placement"`
+	Workload  string `json:"workload"`
+	Replica   int    `json:"replica"`
+	Task      bool   `json:"task,omitempty"`
+	// Template is left out when it is that of an earlier assignment, whose placement Like names.
+	Template events.Template `json:"template,omitzero"`
+	Like     string          `json:"like,omitempty"`
+	Ports    map[string]int  `json:"ports,omitempty"`
 	// Update is set when it replaces another revision.
 	Update bool `json:"update,omitempty"`
 	// Restarts, Started and Unhealthy are what the log says, for an agent that has restarted.

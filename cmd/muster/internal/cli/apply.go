@@ -166,9 +166,9 @@ func (w *writer) sendHolds(ctx context.Context, m *manifest.Manifest, hold impor
 			return w.send(ctx, command(api.Target{Hosts: hosts[from:to]}), label+part)
 		})
 	}
-	if err := each(back, "/lift", func(t api.Target) api.Command { return &api.Activate{Target: t, Holder: hold.holder} }); err != nil {
+	if err := each(back, "lift", func(t api.Target) api.Command { return &api.Activate{Target: t, Holder: hold.holder} }); err != nil {
 		return err
 	}
 	w.Reason, w.total.Remaining = hold.reason, nil
-	return each(m.Held, "/hold", func(t api.Target) api.Command { return hold.command(t, hold.holder) })
+	return each(m.Held, "hold", func(t api.Target) api.Command { return hold.command(t, hold.holder) })
 }

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/nats-io/nats.go"
@@ -85,7 +86,7 @@ func (a *app) report(err error) int {
 	case refusal.Damaged != 0:
 		return exitDamaged
 	case refusal.OutcomeUnknown:
-		a.stderr.line("the command may or may not be in the log; with --id it is safe to repeat")
+		a.stderr.line("the command may or may not be in the log; it is safe to repeat with --id %s", strings.Split(refusal.CommandID, partMark)[0])
 		return exitUnknown
 	case refusal.Retry:
 		return exitError

@@ -43,7 +43,7 @@ func (a *app) delete() *cobra.Command {
 		for i, name := range names {
 			part := ""
 			if i > 0 {
-				part = "/" + strconv.Itoa(i)
+				part = strconv.Itoa(i)
 			}
 			if err := w.send(cmd.Context(), &api.RemoveWorkload{Name: name}, part); err != nil {
 				return w.finish(err)

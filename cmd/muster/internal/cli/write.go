@@ -38,10 +38,13 @@ func (a *app) writer(cmd *cobra.Command) *writer {
 	return w
 }
 
+// partMark stands between the ID of a job and the name of one of its parts.
+const partMark = "#part:"
+
 // send sends one command. part tells it from the others of the same job, under --id.
 func (w *writer) send(ctx context.Context, command api.Command, part string) error {
 	if *command.Options() = w.Common; w.ID != "" {
-		command.Options().ID += part
+		command.Options().ID += when(part != "", partMark+part)
 	}
 	if err := cmp.Or(w.checkFlags(), command.Validate()); err != nil {
 		return err
@@ -93,7 +96,7 @@ func tooLarge(err error) bool {
 // inParts sends items from..to, halving the range for as long as it is too large.
 // The parts depend only on the job, so repeating it under the same --id repeats each part.
 func inParts(from, to int, send func(from, to int, part string) error) error {
-	err := send(from, to, fmt.Sprintf("/%d-%d", from, to))
+	err := send(from, to, fmt.Sprintf("%d-%d", from, to))
 	if !tooLarge(err) || to-from < 2 {
 		return err
 	}
