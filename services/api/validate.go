@@ -94,33 +94,31 @@ func checkList(field string, list []string, check func(field, entry string) erro
 	return checkEach(field, list, check)
 }
 
-// ParseSelector reads a label selector; an empty one selects every host. A refusal names the field.
-func ParseSelector(field, text string) (labels.Selector, error) {
+// CheckSelector refuses text that is no label selector; an empty one selects every host. A refusal names the field.
+func CheckSelector(field, text string) error {
 	if err := tooLarge(field, len(text), MaxSelector, "bytes"); err != nil {
-		return nil, err
+		return err
 	}
-	selector, err := labels.Parse(text)
-	if err != nil {
-		return nil, invalid(field, "%q is no selector: %v", suggest.Clip(text), suggest.Clip(err.Error())).
+	if _, err := labels.Parse(text); err != nil {
+		return invalid(field, "%q is no selector: %v", suggest.Clip(text), suggest.Clip(err.Error())).
 			WithHint("a selector looks like zone=b or 'rack in (r1,r2),!gpu'")
 	}
-	return selector, nil
+	return nil
 }
 
-// checkSelector refuses a blank selector, which is what an unset shell variable leaves.
-func checkSelector(field, text string) error {
+// checkNonBlankSelector refuses a blank selector, which is what an unset shell variable leaves.
+func checkNonBlankSelector(field, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return invalid(field, "the selector is empty").WithHint("a selector looks like zone=b")
 	}
-	_, err := ParseSelector(field, text)
-	return err
+	return CheckSelector(field, text)
 }
 
 func checkOptionalSelector(field, text string) error {
 	if text == "" {
 		return nil
 	}
-	return checkSelector(field, text)
+	return checkNonBlankSelector(field, text)
 }
 
 // checkSatisfiable refuses a selector with two requirements that no host can meet together.

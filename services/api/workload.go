@@ -87,7 +87,7 @@ func checkRules(r events.Rules) error {
 	return cmp.Or(
 		badHost, checkOptionalSelector("selector", r.Selector), checkSatisfiable(r.Selector), checkOptionalName("machineOf", r.MachineOf),
 		checkList("conflicts", r.Conflicts, checkGlob), checkList("exclusionTags", r.ExclusionTags, checkTag),
-		checkList("desiredLocations", r.DesiredLocations, checkSelector), checkList("spread", r.Spread, checkLabelKey),
+		checkList("desiredLocations", r.DesiredLocations, checkNonBlankSelector), checkList("spread", r.Spread, checkLabelKey),
 		checkMaxPer(r.MaxPer),
 	)
 }

@@ -12,7 +12,7 @@ import (
 
 // chooseHosts returns the named hosts, or all of them, that meet the selector.
 func chooseHosts(state *projections.State, q api.Query, find func(*projections.State, string) (*projections.Host, error)) ([]*projections.Host, error) {
-	if _, err := api.ParseSelector("selector", q.Selector); err != nil {
+	if err := api.CheckSelector("selector", q.Selector); err != nil {
 		return nil, err
 	}
 	var hosts []*projections.Host

@@ -44,7 +44,7 @@ func Placements(state *projections.State, q api.Query) ([]api.PlacementView, err
 
 // placementFilters returns the tests that a placement must all pass.
 func placementFilters(state *projections.State, q api.Query) ([]placementFilter, error) {
-	if _, err := api.ParseSelector("selector", q.Selector); err != nil {
+	if err := api.CheckSelector("selector", q.Selector); err != nil {
 		return nil, err
 	}
 	filters := []placementFilter{func(p *projections.Placement) bool {

@@ -12,7 +12,7 @@ import (
 
 // Workloads answers a query about workloads.
 func Workloads(state *projections.State, q api.Query) ([]api.WorkloadView, error) {
-	if _, err := api.ParseSelector("selector", q.Selector); err != nil {
+	if err := api.CheckSelector("selector", q.Selector); err != nil {
 		return nil, err
 	}
 	var workloads []*projections.Workload
