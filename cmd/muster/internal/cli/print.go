@@ -64,7 +64,7 @@ func (p *printer) line(format string, args ...any) {
 // text prints several lines.
 func (p *printer) text(text string) {
 	for line := range strings.Lines(text) {
-		p.line("%s", strings.TrimSuffix(line, "\n"))
+		p.line("%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
 	}
 }
 
