@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-fleet/muster/services/agent"
 	"github.com/muster-fleet/muster/services/api"
@@ -116,31 +113,19 @@ func (p *plane) startAgents(configs []agent.Config) error {
 	return context.Cause(p.running)
 }
 
-// serveHealth answers probes on loopback, unless the port is 0.
-func (p *plane) serveHealth(ctx context.Context, port int) error {
-	if port == 0 {
-		return nil
+// serveHTTP returns the URL that it serves, if any.
+func (p *plane) serveHTTP(ctx context.Context, f httpFlags, s site) (string, error) {
+	s.own, s.metrics = p.local, prometheus.NewRegistry()
+	url, serve, err := f.listen(ctx, s)
+	if serve != nil {
+		web := p.newStage()
+		web.done.Go(func() {
+			if err := serve(web.ctx); err != nil {
+				p.fail(fmt.Errorf("gateway: %w", err))
+			}
+		})
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	if err != nil {
-		return fmt.Errorf("cannot listen on port %d (%w); stop what holds it, or give another with --http-port", port, errors.Unwrap(err))
-	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
-		defer cancel()
-		// An empty command writes nothing, and is answered only by a leader at the log's head.
-		if _, err := client.New(p.local).Send(ctx, &api.Apply{}); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	})
-	server, s := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}, p.newStage()
-	context.AfterFunc(s.ctx, func() { _ = server.Close() })
-	s.done.Go(func() { _ = server.Serve(listener) })
-	return nil
+	return url, err
 }
 
 func (p *plane) stop() {

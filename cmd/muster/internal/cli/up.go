@@ -41,9 +41,10 @@ func (s *storeFlags) config(a *app) (broker.Config, error) {
 // upFlags holds the flags of muster up.
 type upFlags struct {
 	storeFlags
-	port, httpPort int
-	noAgent, demo  bool
-	controller     controller.Config
+	port          int
+	http          httpFlags
+	noAgent, demo bool
+	controller    controller.Config
 }
 
 func (a *app) up() *cobra.Command {
@@ -57,7 +58,7 @@ Any local user may command it, and so run programs as you. Ctrl-C stops it and i
 	f.add(cmd)
 	flags := cmd.Flags()
 	flags.IntVar(&f.port, "port", nats.DefaultPort, "the NATS port; 0 picks a free one")
-	flags.IntVar(&f.httpPort, "http-port", 0, "serve /healthz and /readyz on this port")
+	f.http.add(flags)
 	flags.BoolVar(&f.noAgent, "no-agent", false, "run no agent for this machine")
 	flags.BoolVar(&f.demo, "demo", false, "run six agents and some workloads, in a folder that is then removed unless --data is given")
 	flags.DurationVar(&f.controller.HeartbeatTimeout, "heartbeat-timeout", controller.DefaultHeartbeatTimeout, "how long an agent may be silent before it is lost")
@@ -92,7 +93,8 @@ func (a *app) runUp(ctx context.Context, f upFlags) error {
 		return err
 	}
 	defer p.stop()
-	if err := p.serveHealth(ctx, f.httpPort); err != nil {
+	url, err := p.serveHTTP(ctx, f.http, site{address: "127.0.0.1", log: config.Log})
+	if err != nil {
 		return err
 	}
 	agents, err := f.agents(config.Log)
@@ -103,6 +105,9 @@ func (a *app) runUp(ctx context.Context, f upFlags) error {
 		return err
 	}
 	a.stdout.line("muster is listening on %s, with its data in %s", p.broker.URL(), f.dir)
+	if url != "" {
+		a.stdout.line("The dashboard is at %s", url)
+	}
 	a.stdout.line("Any local user may command it, as the admin %q. Ctrl-C stops it.", broker.LocalActor)
 	if f.demo {
 		if err := a.runDemo(p.running, client.New(p.local), p.broker.URL()); p.running.Err() == nil {
