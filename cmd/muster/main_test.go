@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 type rig struct {
 	dir     string
 	url     string
+	env     []string
 	running map[string]*exec.Cmd
 }
 
@@ -42,7 +43,8 @@ func newRig(dir string) *rig { return &rig{dir: dir, running: map[string]*exec.C
 func (r *rig) command(args ...string) *exec.Cmd {
 	cmd := exec.Command("muster", args...)
 	// Without a server of the test's own, nothing must reach the default port.
-	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "NATS_URL="+r.url, "NATS_CREDS=", "TMPDIR="+r.dir)
+	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "NATS_URL="+r.url, "NATS_CREDS=", "NATS_CA=", "TMPDIR="+r.dir)
+	cmd.Env = append(cmd.Env, r.env...)
 	if r.url == "" {
 		cmd.Env = append(cmd.Env, "NATS_URL=nats://127.0.0.1:1")
 	}

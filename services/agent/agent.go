@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/folder"
 	"github.com/muster-fleet/muster/services/internal/reconcile"
 	"github.com/muster-fleet/muster/services/internal/serve"
@@ -52,7 +53,9 @@ type Config struct {
 	StopWork bool
 	// Tethered makes processes die with the agent's, even if that is killed.
 	Tethered bool
-	Log      zerolog.Logger
+	// Heard, if set, is told after each heartbeat whether the control plane accepted it.
+	Heard func(accepted bool)
+	Log   zerolog.Logger
 }
 
 type agent struct {
@@ -65,6 +68,13 @@ type agent struct {
 	answers chan answer
 	// admitted is false while the controller refuses this agent.
 	admitted atomic.Bool
+	// tenant is the last node that the controller named, with its owner.
+	tenant atomic.Pointer[tenant]
+}
+
+type tenant struct {
+	node  events.NodeID
+	owner string
 }
 
 type answer struct {
@@ -79,6 +89,9 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 		return api.Refuse(api.Invalid, "name: %v", err).WithHint("a hostname looks like web1 or web1.example.com")
 	}
 	if err := cmp.Or(api.CheckLabels("label", config.Labels), api.Host{Name: name, Drivers: config.Drivers}.Validate()); err != nil {
+		return err
+	}
+	if err := access.Self(nc).MayActFor(name); err != nil {
 		return err
 	}
 	config.Name = name
@@ -119,16 +132,15 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 }
 
 func (a *agent) serve(ctx context.Context) error {
-	nudges, err := a.nc.Subscribe(wire.NudgePrefix+a.Name, func(*nats.Msg) { a.hurry() })
-	if err != nil {
-		return fmt.Errorf("start the agent: %w", err)
+	for subject, handle := range map[string]nats.MsgHandler{
+		wire.NudgePrefix: func(*nats.Msg) { a.hurry() }, api.LogsPrefix: a.serveOutput, wire.OwnedPrefix + "*.": a.serveOutput,
+	} {
+		subscription, err := a.nc.Subscribe(subject+a.Name, handle)
+		if err != nil {
+			return fmt.Errorf("start the agent: %w", err)
+		}
+		defer func() { _ = subscription.Unsubscribe() }()
 	}
-	defer func() { _ = nudges.Unsubscribe() }()
-	logs, err := a.nc.Subscribe(api.LogsPrefix+a.Name, a.serveOutput)
-	if err != nil {
-		return fmt.Errorf("start the agent: %w", err)
-	}
-	defer func() { _ = logs.Unsubscribe() }()
 	a.step()
 	var heart sync.WaitGroup
 	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
@@ -184,12 +196,16 @@ func (a *agent) beat(ctx context.Context) {
 	interval, logged := time.Second, ""
 	for {
 		sent := *a.latest.Load()
-		reply := a.exchange(ctx, sent, min(max(2*interval, time.Second), 5*time.Second))
+		reply := a.exchange(ctx, sent, min(max(2*interval, time.Second), 3*time.Second))
 		interval = cmp.Or(time.Duration(reply.HeartbeatMillis)*time.Millisecond, interval)
 		a.admitted.Store(reply.OK || reply.Error.Code != api.Conflict)
-		wait := interval
-		if !reply.OK {
-			wait = min(interval, retry)
+		wait := min(interval, retry)
+		if reply.OK {
+			wait = interval
+			a.tenant.Store(&tenant{reply.Node, reply.Owner})
+		}
+		if a.Heard != nil {
+			a.Heard(reply.OK)
 		}
 		select {
 		case a.answers <- answer{sent, reply}:
@@ -210,7 +226,7 @@ func (a *agent) exchange(ctx context.Context, sync wire.Sync, timeout time.Durat
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	body, _ := json.Marshal(sync) // Strings and integers always encode.
-	msg, err := a.nc.RequestWithContext(ctx, wire.SyncPrefix+a.Name, body)
+	msg, err := serve.Request(ctx, a.nc, wire.SyncPrefix+a.Name, body)
 	if err == nil {
 		err = json.Unmarshal(msg.Data, &reply)
 	}

@@ -7,13 +7,17 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 
+	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
 // A job's output goes to outputFile. Past maxOutput, its end moves to olderOutputFile and it starts again.
@@ -54,13 +58,15 @@ func trimOutput(j job) {
 
 // serveOutput answers a LogsQuery. An agent that is refused stays silent, so that the admitted one is heard.
 func (a *agent) serveOutput(msg *nats.Msg) {
-	if !a.admitted.Load() {
+	// An answer aimed at one of muster's own subjects would arrive there in this agent's name.
+	if !a.admitted.Load() || strings.HasPrefix(msg.Reply, "muster.") || strings.HasPrefix(msg.Reply, "$") {
 		return
 	}
 	var q api.LogsQuery
-	logs, err := api.Logs{}, api.Decode(msg.Data, &q)
+	node := a.latest.Load().Node
+	logs, err := api.Logs{}, cmp.Or(a.checkOwner(msg.Subject, node), api.Decode(msg.Data, &q))
 	if err == nil {
-		logs, err = a.readOutput(q)
+		logs, err = a.readOutput(node, q)
 	}
 	if logs.OK = err == nil; err != nil {
 		logs.Error = api.AsError(err)
@@ -68,14 +74,25 @@ func (a *agent) serveOutput(msg *nats.Msg) {
 	serve.Respond(a.nc, msg.Reply, logs)
 }
 
-func (a *agent) readOutput(q api.LogsQuery) (logs api.Logs, err error) {
+// checkOwner refuses a request that the server let through for another owner than the node's.
+func (a *agent) checkOwner(subject string, node events.NodeID) error {
+	if !strings.HasPrefix(subject, wire.OwnedPrefix) {
+		return nil
+	}
+	if t := a.tenant.Load(); t == nil || t.node != node || subject != wire.OwnedPrefix+access.OwnerToken(t.owner)+"."+a.Name {
+		return api.Refuse(api.Forbidden, "%s is not reserved for that owner", a.Name)
+	}
+	return nil
+}
+
+func (a *agent) readOutput(node events.NodeID, q api.LogsQuery) (logs api.Logs, err error) {
 	const piece = 256 << 10
 	var current bool
 	var offset, seenTrim, lastTrim int64
 	if _, err := fmt.Sscanf(cmp.Or(q.After, "false 0 0"), "%t %d %d", &current, &offset, &seenTrim); err != nil || offset < 0 || uuid.Validate(q.Placement) != nil {
 		return logs, api.Refuse(api.Invalid, "placement is no ID, or after is not the next of an earlier answer")
 	}
-	dir := filepath.Join(a.Dir, string(a.latest.Load().Node), q.Placement)
+	dir := filepath.Join(a.Dir, string(node), q.Placement)
 	if _, err := os.Stat(dir); err != nil {
 		return logs, api.Refuse(api.NotFound, "%s has no output of that placement", a.Name).WithHint("it has not started yet, or ended long ago")
 	}

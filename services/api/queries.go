@@ -19,6 +19,9 @@ const (
 	QueryWhy        = "why"        // WhyQuery → Why
 	QueryDiff       = "diff"       // DiffQuery → Page[Difference]
 	QueryDigest     = "digest"     // nothing → Digest
+	QueryStatus     = "status"     // nothing → PlaneStatus
+	QueryLog        = "log"        // LogQuery → LogPage
+	QueryAuditor    = "auditor"    // nothing → AuditorPlace
 )
 
 // Moment is a point in the log: a sequence, an RFC 3339 time, a date, or a Duration ago.

@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
@@ -40,19 +41,41 @@ func crossings() []crossing {
 		{subject: "$JS.API.INFO", kind: jwt.Service},
 		{subject: "$JS.API.STREAM.NAMES", kind: jwt.Service},
 	}
-	for _, pattern := range []string{
+	for _, subject := range access.StreamSubjects(
 		"ACK.%s.>", "API.STREAM.INFO.%s", "API.STREAM.MSG.GET.%s",
 		"API.CONSUMER.CREATE.%s", "API.CONSUMER.CREATE.%s.>", "API.CONSUMER.DURABLE.CREATE.%s.*", "API.CONSUMER.DELETE.%s.*",
 		"API.CONSUMER.INFO.%s.*", "API.CONSUMER.RESET.%s.*", "API.CONSUMER.NAMES.%s", "API.CONSUMER.LIST.%s",
-	} {
-		list = append(list, crossing{subject: "$JS." + fmt.Sprintf(pattern, events.Stream), kind: jwt.Service})
+	) {
+		list = append(list, crossing{subject: subject, kind: jwt.Service})
 	}
 	return list
 }
 
-// secure gives the server its accounts: CONTROL holds the log and the services, and FLEET everyone else.
-func (k keys) secure(options *server.Options) error {
+// trust is what a server needs to judge credentials. It is signed, and holds no secret.
+type trust struct {
+	Operator string `json:"operator"`
+	System   string `json:"system"`
+	Control  string `json:"control"`
+	Fleet    string `json:"fleet"`
+}
+
+func (t trust) accounts() []string { return []string{t.System, t.Control, t.Fleet} }
+
+// subjectOf returns the public key that a JWT is about, or nothing if its signature is wrong.
+func subjectOf(token string) string {
+	claims, err := jwt.Decode(token)
+	if err != nil {
+		return ""
+	}
+	return claims.Claims().Subject
+}
+
+// sign makes the accounts: CONTROL holds the log and the services, and FLEET everyone else.
+func (k keys) sign(limitFleet func(*jwt.AccountClaims)) (signed trust, err error) {
 	system, control, fleet := account(k.system, "SYS"), account(k.control, "CONTROL"), account(k.fleet, "FLEET")
+	// A user without permissions of its own would otherwise have them all.
+	fleet.DefaultPermissions.Pub.Deny.Add(">")
+	fleet.DefaultPermissions.Sub.Deny.Add(">")
 	control.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: jwt.NoLimit, MemoryStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
 	for _, c := range crossings() {
 		export := &jwt.Export{Subject: jwt.Subject(c.subject), Type: c.kind}
@@ -64,25 +87,15 @@ func (k keys) secure(options *server.Options) error {
 			Account: control.Subject, Subject: export.Subject, LocalSubject: jwt.RenamingSubject(c.as), Type: c.kind, Share: c.identified,
 		})
 	}
-	resolver := &server.MemAccResolver{}
-	for _, claims := range []*jwt.AccountClaims{system, control, fleet} {
-		token, err := claims.Encode(k.operator)
-		if err == nil {
-			err = resolver.Store(claims.Subject, token)
-		}
-		if err != nil {
-			return fmt.Errorf("sign account %s: %w", claims.Name, err)
-		}
-	}
+	limitFleet(fleet)
 	operator := jwt.NewOperatorClaims(publicKey(k.operator))
 	operator.Name, operator.SystemAccount = "muster", system.Subject
-	if _, err := operator.Encode(k.operator); err != nil {
-		return fmt.Errorf("sign the operator: %w", err)
+	for token, claims := range map[*string]jwt.Claims{&signed.Operator: operator, &signed.System: system, &signed.Control: control, &signed.Fleet: fleet} {
+		if *token, err = claims.Encode(k.operator); err != nil {
+			return trust{}, fmt.Errorf("sign %s: %w", claims.Claims().Name, err)
+		}
 	}
-	options.TrustedOperators, options.SystemAccount, options.AccountResolver = []*jwt.OperatorClaims{operator}, system.Subject, resolver
-	var err error
-	options.DefaultSentinel, _, err = k.fleetUser(LocalActor, true)
-	return err
+	return signed, nil
 }
 
 func account(key nkeys.KeyPair, name string) *jwt.AccountClaims {
@@ -91,27 +104,40 @@ func account(key nkeys.KeyPair, name string) *jwt.AccountClaims {
 	return claims
 }
 
-func (k keys) fleetUser(name string, bearer bool) (token, seed string, err error) {
-	return user(k.fleet, name, func(claims *jwt.UserClaims) {
-		claims.BearerToken = bearer
+// localAdmin signs a user for a broker without credentials, whose clients choose their own inboxes.
+func (k keys) localAdmin(name string, bearer bool) (login, error) {
+	return newLogin(k.fleet, name, func(claims *jwt.UserClaims) {
+		claims.BearerToken, claims.Tags = bearer, access.Caller{Role: access.Admin}.Tags()
 		// These would look like the control plane's own word to other subscribers.
 		claims.Pub.Deny.Add(events.AllSubjects, api.RefusedPrefix+">", wire.NudgePrefix+">")
+		claims.Sub.Allow.Add(">")
 	})
 }
 
-func user(account nkeys.KeyPair, name string, limit func(*jwt.UserClaims)) (token, seed string, err error) {
+// login is a user's signed claims, and its secret.
+type login struct {
+	JWT  string `json:"jwt"`
+	Seed string `json:"seed"`
+}
+
+func (l login) option() nats.Option { return nats.UserJWTAndSeed(l.JWT, l.Seed) }
+
+func unlimited(*jwt.UserClaims) {}
+
+func newLogin(account nkeys.KeyPair, name string, limit func(*jwt.UserClaims)) (login, error) {
 	key, err := nkeys.CreateUser()
 	if err != nil {
-		return "", "", err
+		return login{}, err
 	}
 	claims := jwt.NewUserClaims(publicKey(key))
 	claims.Name = name
 	limit(claims)
-	if token, err = claims.Encode(account); err != nil {
-		return "", "", fmt.Errorf("sign user %s: %w", name, err)
+	token, err := claims.Encode(account)
+	if err != nil {
+		return login{}, fmt.Errorf("sign user %s: %w", name, err)
 	}
-	secret, err := key.Seed()
-	return token, string(secret), err
+	seed, err := key.Seed()
+	return login{token, string(seed)}, err
 }
 
 func publicKey(key nkeys.KeyPair) string {

@@ -1,17 +1,14 @@
-// Package broker embeds the NATS server that stores the log, with muster's accounts.
+// Package broker embeds the NATS server that stores the log, with muster's accounts, and issues the credentials for it.
 package broker
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"path/filepath"
-	"strconv"
 	"time"
 
-	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -20,95 +17,96 @@ import (
 	"github.com/muster-fleet/muster/services/internal/journal"
 )
 
-const (
-	loopback = "127.0.0.1"
-	// storeDir is where the server keeps its streams, under the folder that it is given.
-	storeDir = server.JetStreamStoreDir
-	// maxPayload is above the limit on a command, so that muster, not the server, refuses an oversized one.
-	maxPayload = 8 << 20
-)
-
 // Config says where a broker keeps its data and where it listens.
 type Config struct {
 	Dir string
-	// Port is on loopback; 0 picks a free one.
-	Port int
+	// Address is the one to listen on; the default is loopback. Port 0 picks a free one.
+	Address string
+	Port    int
 	// Offline opens a folder that already holds a log, and no port.
 	Offline bool
 	// MaxLogBytes is the size at which the log refuses new writes. 0 keeps the log's own, or the default of 8 GiB.
 	MaxLogBytes int64
+	// Identity makes the broker ask for credentials and, unless NoTLS is set, use TLS.
+	// Without one, any client may command it, as LocalActor.
+	Identity *Identity
+	NoTLS    bool
+	// Insecure allows listening beyond loopback without credentials or without TLS.
+	Insecure bool
+	// Peers names the three servers of a cluster, this one too, as HOST:PORT. They reach this one at ClusterPort.
+	Peers       []string
+	ClusterPort int
 	Log         zerolog.Logger
 }
 
-// Broker is a running NATS server. Any client on loopback may command it, as LocalActor.
+// Broker is a running NATS server.
 type Broker struct {
+	config Config
 	server *server.Server
-	keys   keys
-	unlock func()
+	// keys is set if there is no identity.
+	keys keys
+	// member is set in a cluster.
+	member *member
+	// cleanups run in reverse once the server has stopped.
+	cleanups []func()
 }
 
-// Start returns once the server accepts connections and the log's stream exists.
+// Start returns once the server accepts connections. The log then exists, except in a cluster: see AwaitLog.
 func Start(ctx context.Context, config Config) (*Broker, error) {
-	if config.Offline && !exists(filepath.Join(config.Dir, storeDir)) {
-		return nil, fmt.Errorf("%s holds no log", config.Dir)
+	if err := config.check(); err != nil {
+		return nil, err
 	}
 	unlock, err := folder.Lock(config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	if exists(filepath.Join(config.Dir, restoreDir)) && !exists(filepath.Join(config.Dir, storeDir)) {
-		unlock()
-		return nil, fmt.Errorf("a restore into %s was interrupted; run muster log restore again", config.Dir)
-	}
-	broker, err := start(ctx, config, config.Dir)
+	broker, err := open(ctx, config)
 	if err != nil {
 		unlock()
 		return nil, err
 	}
-	broker.unlock = unlock
+	broker.cleanups = append([]func(){unlock}, broker.cleanups...)
 	return broker, nil
 }
 
+func open(ctx context.Context, config Config) (*Broker, error) {
+	alone, inCluster := exists(filepath.Join(config.Dir, storeDir)), exists(filepath.Join(config.Dir, clusterDir))
+	switch {
+	case !alone && exists(filepath.Join(config.Dir, restoreDir)):
+		return nil, fmt.Errorf("a restore into %s was interrupted; run muster log restore again", config.Dir)
+	case len(config.Peers) > 0:
+		return join(ctx, config)
+	case !alone && inCluster && config.Offline:
+		return openCopy(ctx, config)
+	case !alone && inCluster:
+		return nil, fmt.Errorf("%s holds one of a cluster's three copies of the log; give --peers, or take the log out with muster log export --data", config.Dir)
+	}
+	return start(ctx, config, config.Dir)
+}
+
+// start runs a server whose streams are under store.
 func start(ctx context.Context, config Config, store string) (*Broker, error) {
-	options := &server.Options{
-		ServerName: "muster", Host: loopback, Port: config.Port, DontListen: config.Offline, NoSigs: true, MaxPayload: maxPayload,
-		JetStream: true, StoreDir: store, SyncAlways: true, DisableJetStreamBanner: true,
-		// The log's own limit refuses a commit cleanly; the server's could tear one.
-		JetStreamMaxStore: math.MaxInt64 / 2, JetStreamMaxMemory: 1 << 30,
-	}
-	if config.Port == 0 {
-		options.Port = server.RANDOM_PORT
-	} else if err := checkPort(ctx, config.Port); err != nil {
-		return nil, err
-	}
-	keys, err := loadKeys(config.Dir)
+	b := &Broker{config: config}
+	options, err := b.options(ctx, store)
 	if err != nil {
 		return nil, err
 	}
-	if err := keys.secure(options); err != nil {
-		return nil, err
-	}
-	broker := &Broker{keys: keys, unlock: func() {}}
-	if broker.server, err = server.NewServer(options); err != nil {
+	if b.server, err = server.NewServer(options); err != nil {
 		return nil, fmt.Errorf("configure the NATS server: %w", err)
 	}
-	if err := broker.run(ctx, config); err != nil {
-		broker.Stop()
+	if err := b.run(ctx); err != nil {
+		b.Stop()
 		return nil, err
 	}
-	return broker, nil
+	return b, nil
 }
 
-func checkPort(ctx context.Context, port int) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
-	if err != nil {
-		return fmt.Errorf("cannot listen on port %d (%w); stop what holds it, or give another with --port", port, errors.Unwrap(err))
-	}
-	return listener.Close()
+func startOffline(ctx context.Context, config Config, store string) (*Broker, error) {
+	return start(ctx, Config{Dir: config.Dir, Offline: true, MaxLogBytes: config.MaxLogBytes, Log: config.Log}, store)
 }
 
-func (b *Broker) run(ctx context.Context, config Config) error {
-	logger := serverLog{log: config.Log, fatal: make(chan error, 1)}
+func (b *Broker) run(ctx context.Context) error {
+	logger := newServerLog(b.config.Log)
 	b.server.SetLogger(logger, false, false)
 	b.server.Start()
 	for !b.server.ReadyForConnections(50 * time.Millisecond) {
@@ -120,12 +118,27 @@ func (b *Broker) run(ctx context.Context, config Config) error {
 		default:
 		}
 	}
+	if len(b.config.Peers) > 0 {
+		return nil
+	}
 	nc, err := b.Control("setup")
 	if err != nil {
 		return err
 	}
 	defer nc.Close()
-	return journal.Open(nc).Create(ctx, config.MaxLogBytes)
+	return journal.Open(nc).Create(ctx, journal.Shape{MaxBytes: b.config.MaxLogBytes})
+}
+
+// Watch returns when the context ends, or with an error once the server can store nothing more.
+func (b *Broker) Watch(ctx context.Context) error {
+	for b.server.JetStreamEnabled() {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+	return fmt.Errorf("NATS has stopped storing, as it does when a write fails; make room on the disk of %s, and start again", b.config.Dir)
 }
 
 // URL is where clients connect.
@@ -139,25 +152,32 @@ func (b *Broker) Port() int {
 
 // Control connects a service of this process to the account that holds the log.
 func (b *Broker) Control(name string) (*nats.Conn, error) {
-	token, seed, err := user(b.keys.control, name, func(*jwt.UserClaims) {})
+	if b.config.Identity != nil {
+		return b.Connect(name, b.config.Identity.stored.Control.option())
+	}
+	user, err := newLogin(b.keys.control, name, unlimited)
 	if err != nil {
 		return nil, err
 	}
-	return b.connect(name, token, seed)
+	return b.Connect(name, user.option())
 }
 
-// Fleet connects a client of this process, whose events will name the actor.
+// Fleet connects an admin of this process, whose events will name the actor. A broker with an identity cannot sign one.
 func (b *Broker) Fleet(actor string) (*nats.Conn, error) {
-	token, seed, err := b.keys.fleetUser(actor, false)
+	if b.config.Identity != nil {
+		return nil, errors.New("this server holds no signing key")
+	}
+	user, err := b.keys.localAdmin(actor, false)
 	if err != nil {
 		return nil, err
 	}
-	return b.connect(actor, token, seed)
+	return b.Connect(actor, user.option())
 }
 
-func (b *Broker) connect(name, token, seed string) (*nats.Conn, error) {
-	nc, err := nats.Connect("", nats.InProcessServer(b.server), nats.Name(name), nats.UserJWTAndSeed(token, seed),
-		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
+// Connect connects within this process, with the caller's own credentials.
+func (b *Broker) Connect(name string, credentials nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect("", nats.InProcessServer(b.server), nats.Name(name), credentials,
+		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: %w", name, err)
 	}
@@ -166,27 +186,13 @@ func (b *Broker) connect(name, token, seed string) (*nats.Conn, error) {
 
 // Stop shuts the server down and lets go of the folder.
 func (b *Broker) Stop() {
+	if b.member != nil {
+		b.member.nc.Close()
+	}
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
-	b.unlock()
-}
-
-// serverLog passes on the server's warnings and errors.
-type serverLog struct {
-	log   zerolog.Logger
-	fatal chan error
-}
-
-func (serverLog) Noticef(string, ...any) {}
-func (serverLog) Debugf(string, ...any)  {}
-func (serverLog) Tracef(string, ...any)  {}
-
-func (l serverLog) Warnf(format string, args ...any)  { l.log.Warn().Msgf("nats: "+format, args...) }
-func (l serverLog) Errorf(format string, args ...any) { l.log.Error().Msgf("nats: "+format, args...) }
-
-func (l serverLog) Fatalf(format string, args ...any) {
-	select {
-	case l.fatal <- fmt.Errorf(format, args...):
-	default:
+	for i := len(b.cleanups) - 1; i >= 0; i-- {
+		b.cleanups[i]()
 	}
+	b.cleanups = nil
 }

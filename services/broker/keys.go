@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 	"github.com/muster-fleet/muster/services/internal/folder"
 )
 
-// folderFormat is the version of the data folder's layout.
+// folderFormat is the version of the data folder, the keys folder and an identity.
 const folderFormat = 1
 
 const keysFile = "keys.json"
@@ -28,27 +29,23 @@ type storedKeys struct {
 	Fleet    string `json:"fleet"`
 }
 
-// loadKeys reads the folder's keys, and makes them if it is new.
+// loadKeys reads the keys of a broker that has no identity, and makes them if there are none.
 func loadKeys(dir string) (keys, error) {
 	path := filepath.Join(dir, keysFile)
-	content, err := os.ReadFile(path)
+	var stored storedKeys
+	err := readJSON(path, &stored)
 	if errors.Is(err, fs.ErrNotExist) {
-		// JetStream files the log under the control account's key, so new keys would hide it.
-		if exists(filepath.Join(dir, storeDir)) {
-			return keys{}, fmt.Errorf("%s holds a log but no %s; put that file back", dir, keysFile)
+		if stored, err = newKeys(); err == nil {
+			err = writeJSON(path, stored)
 		}
-		content, err = createKeys(path)
 	}
 	if err != nil {
 		return keys{}, err
 	}
-	var stored storedKeys
-	if err := json.Unmarshal(content, &stored); err != nil {
-		return keys{}, fmt.Errorf("%s: %w", path, err)
-	}
-	if stored.Format != folderFormat {
-		return keys{}, fmt.Errorf("%s is of format %d, and this release reads format %d; upgrade muster", dir, stored.Format, folderFormat)
-	}
+	return stored.parse(path)
+}
+
+func (s storedKeys) parse(path string) (_ keys, err error) {
 	parse := func(seed string) nkeys.KeyPair {
 		key, bad := nkeys.FromSeed([]byte(seed))
 		if bad != nil {
@@ -56,12 +53,11 @@ func loadKeys(dir string) (keys, error) {
 		}
 		return key
 	}
-	loaded := keys{parse(stored.Operator), parse(stored.System), parse(stored.Control), parse(stored.Fleet)}
-	return loaded, err
+	parsed := keys{parse(s.Operator), parse(s.System), parse(s.Control), parse(s.Fleet)}
+	return parsed, err
 }
 
-func createKeys(path string) ([]byte, error) {
-	var err error
+func newKeys() (_ storedKeys, err error) {
 	seed := func(kind nkeys.PrefixByte) string {
 		key, bad := nkeys.CreatePair(kind)
 		if bad != nil {
@@ -71,14 +67,37 @@ func createKeys(path string) ([]byte, error) {
 		secret, _ := key.Seed()
 		return string(secret)
 	}
-	content, _ := json.MarshalIndent(storedKeys{
+	stored := storedKeys{
 		Format: folderFormat, Operator: seed(nkeys.PrefixByteOperator),
 		System: seed(nkeys.PrefixByteAccount), Control: seed(nkeys.PrefixByteAccount), Fleet: seed(nkeys.PrefixByteAccount),
-	}, "", "  ")
-	if err != nil {
-		return nil, err
 	}
-	return content, folder.WriteFile(path, content)
+	return stored, err
+}
+
+// readJSON reads a file that muster wrote, and refuses one of another format.
+func readJSON(path string, into any) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var header struct {
+		Format int `json:"format"`
+	}
+	if err = json.Unmarshal(content, &header); err == nil && header.Format != folderFormat {
+		return fmt.Errorf("%s is of format %d, and this release reads format %d; upgrade muster", path, header.Format, folderFormat)
+	}
+	if err = cmp.Or(err, json.Unmarshal(content, into)); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func writeJSON(path string, value any) error {
+	content, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return folder.WriteFile(path, content)
 }
 
 func exists(path string) bool {

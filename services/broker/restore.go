@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -24,15 +23,14 @@ func Restore(ctx context.Context, config Config, export io.Reader) (uint64, erro
 		return 0, err
 	}
 	defer unlock()
-	if exists(filepath.Join(config.Dir, storeDir)) {
+	if exists(filepath.Join(config.Dir, storeDir)) || exists(filepath.Join(config.Dir, clusterDir)) {
 		return 0, api.Refuse(api.Conflict, "%s already holds a log", config.Dir).WithHint("restore into a new folder, with --data")
 	}
 	draft := filepath.Join(config.Dir, restoreDir)
 	if err := os.RemoveAll(draft); err != nil {
 		return 0, err
 	}
-	config.Offline, config.Port = true, 0
-	broker, err := start(ctx, config, draft)
+	broker, err := startOffline(ctx, config, draft)
 	if err != nil {
 		return 0, err
 	}
@@ -52,31 +50,10 @@ func (b *Broker) fill(ctx context.Context, export io.Reader) (uint64, error) {
 		return 0, err
 	}
 	defer nc.Close()
-	log := journal.Open(nc)
-	var stored uint64
-	var batch []events.Event
-	flush := func() error {
-		if err := log.Store(ctx, stored, batch); err != nil {
-			return fmt.Errorf("restore: %w", err)
-		}
-		stored, batch = stored+uint64(len(batch)), batch[:0]
-		return nil
+	w := &writer{log: journal.Open(nc)}
+	err = journal.ReadExport(ctx, export, &journal.Chain{}, func(line []byte, _ []events.Event) error { return w.add(ctx, line) })
+	if err == nil {
+		err = w.flush(ctx)
 	}
-	var chain journal.Chain
-	err = journal.ReadExport(ctx, export, &chain, func(line []byte, _ []events.Event) error {
-		if len(batch) == api.MaxCommitEvents {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		// Void events are copied too, since the chain runs through them.
-		e, err := events.Decode(line)
-		batch = append(batch, e)
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	err = flush()
-	return stored, err
+	return w.stored, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/journal"
 	"github.com/muster-fleet/muster/services/internal/serve"
 )
@@ -23,19 +23,14 @@ type AuditOptions struct {
 	Follow bool
 }
 
-var auditorName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
 // Audit passes on every committed event, in order, from where the auditor of that name last stopped, and checks
 // the chain as it goes. Its place is the durable consumer audit-NAME. An event counts as seen once visit returns nil,
 // so after a crash the last few may come again; none is ever skipped. Run one reader for each name.
 func (c *Client) Audit(ctx context.Context, name string, options AuditOptions, visit func(events.Event) error) error {
-	if !auditorName.MatchString(name) {
-		return api.Refuse(api.Invalid, "%q cannot name an auditor", name).WithHint("use up to 64 letters, digits, - and _")
-	}
-	if err := c.needServer(); err != nil {
+	if err := cmp.Or(access.CheckAuditor(name), c.needServer(), c.self.MayAudit(name)); err != nil {
 		return err
 	}
-	a := &auditor{AuditOptions: options, nc: c.nc, log: journal.Open(c.nc), durable: "audit-" + name, visit: visit}
+	a := &auditor{AuditOptions: options, client: c, log: journal.Open(c.nc), durable: access.Durable(name), visit: visit}
 	// Acknowledgements are sent without waiting; this gets the last ones out.
 	defer func() { _ = c.nc.FlushTimeout(time.Second) }()
 	for {
@@ -57,7 +52,7 @@ var errRewind = errors.New("the consumer is out of step")
 
 type auditor struct {
 	AuditOptions
-	nc      *nats.Conn
+	client  *Client
 	log     *journal.Log
 	durable string
 	visit   func(events.Event) error
@@ -72,27 +67,34 @@ func (a *auditor) open(ctx context.Context) (jetstream.Consumer, error) {
 	defer cancel()
 	consumer, err := js.Consumer(ctx, events.Stream, a.durable)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		consumer, err = js.CreateConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
-			Durable: a.durable, AckPolicy: jetstream.AckAllPolicy, MaxAckPending: 4 * api.MaxCommitEvents,
-		})
+		consumer, err = a.create(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open consumer %s: %w", a.durable, err)
 	}
 	info := consumer.CachedInfo()
 	if !a.begun {
-		if a.seen, err = a.log.PositionOf(ctx, info.AckFloor.Stream); err != nil {
+		if a.seen, err = a.log.PositionOf(ctx, journal.Acknowledged(info)); err != nil {
 			return nil, err
 		}
 		a.begun = true
 	}
 	// What was delivered and never acknowledged would otherwise come again only later, out of order.
-	if info.Delivered.Stream != a.seen.Seq {
-		if _, err := js.ResetConsumerToSequence(ctx, events.Stream, a.durable, a.seen.Seq+1); err != nil {
-			return nil, fmt.Errorf("rewind consumer %s: %w", a.durable, err)
-		}
+	if max(info.Delivered.Stream, journal.Acknowledged(info)) != a.seen.Seq {
+		return a.log.Rewind(ctx, consumer, a.seen.Seq)
 	}
 	return consumer, nil
+}
+
+// create has the query service make the consumer for a caller who may not: one that can make any could aim it anywhere.
+func (a *auditor) create(ctx context.Context) (jetstream.Consumer, error) {
+	if a.client.self.Role == access.Admin {
+		return a.log.Durable(ctx, a.durable)
+	}
+	if _, err := request[api.AuditorPlace](ctx, a.client, api.QueryPrefix+api.QueryAuditor, struct{}{}, false); err != nil {
+		return nil, err
+	}
+	return a.log.JetStream().Consumer(ctx, events.Stream, a.durable)
 }
 
 func (a *auditor) read(ctx context.Context) error {
@@ -110,7 +112,7 @@ func (a *auditor) read(ctx context.Context) error {
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
-	chain, reconnects := journal.Chain{Read: a.seen}, a.nc.Stats().Reconnects
+	chain, reconnects := journal.Chain{Read: a.seen}, a.client.nc.Stats().Reconnects
 	for a.Follow || chain.Read.Seq < head {
 		msg, err := messages.Next(jetstream.NextMaxWait(time.Second))
 		if errors.Is(err, nats.ErrTimeout) {
@@ -131,13 +133,23 @@ func (a *auditor) checkQuiet(ctx context.Context, chain *journal.Chain, reconnec
 	case err != nil:
 		return err
 	case head < chain.Read.Seq:
-		return journal.Damaged(head+1, "the log ends before it, though this auditor has seen %d", chain.Read.Seq)
+		return a.checkShorter(ctx, head, chain.Read.Seq)
 	case head > chain.Read.Seq:
 		return a.outOfStep(ctx, chain)
-	case a.nc.Stats().Reconnects != reconnects:
+	case a.client.nc.Stats().Reconnects != reconnects:
 		return errRewind
 	}
 	return nil
+}
+
+// checkShorter tells a log that has lost its end from the answer of a server that is behind, which does not last.
+func (a *auditor) checkShorter(ctx context.Context, head, seen uint64) error {
+	if info, err := a.log.Info(ctx); err != nil || info.Config.Replicas > 1 {
+		if status, err := a.client.Status(ctx); err != nil || status.Seq >= seen {
+			return errRewind
+		}
+	}
+	return journal.Damaged(head+1, "the log ends before it, though this auditor has seen %d", seen)
 }
 
 // outOfStep tells a message that was lost on the way from one that the stream no longer has.

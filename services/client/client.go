@@ -17,27 +17,30 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/history"
 	"github.com/muster-fleet/muster/services/internal/serve"
 )
 
 const (
-	// firstTimeout is short, in case a dying leader took the request. Later tries allow for a long plan or replay.
-	firstTimeout = 5 * time.Second
-	laterTimeout = 30 * time.Second
+	// A try is short, in case a dying server took the request. Only later tries of what may be a long plan or replay are not.
+	commandTimeout = 2 * time.Second
+	firstTimeout   = 5 * time.Second
+	laterTimeout   = 30 * time.Second
 	// patience is how long a request is tried again, which covers a failover.
-	patience = 12 * time.Second
+	patience = 15 * time.Second
 	pause    = 100 * time.Millisecond
 )
 
 // Client talks to one fleet, or reads one export. It is safe for concurrent use.
 type Client struct {
 	nc     *nats.Conn
+	self   access.Caller
 	export *history.History
 }
 
 // New returns a client that uses the caller's connection.
-func New(nc *nats.Conn) *Client { return &Client{nc: nc} }
+func New(nc *nats.Conn) *Client { return &Client{nc: nc, self: access.Self(nc)} }
 
 // Open reads a whole export into memory, checks it, and returns a client that answers queries from it with no server.
 func Open(ctx context.Context, export io.Reader) (*Client, error) {
@@ -45,7 +48,7 @@ func Open(ctx context.Context, export io.Reader) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{export: history.New(source)}, nil
+	return &Client{self: access.Anyone, export: history.New(source)}, nil
 }
 
 func (c *Client) needServer() error {
@@ -59,7 +62,7 @@ func (c *Client) needServer() error {
 // under the command's ID or one that it makes up, so the command is carried out at most once.
 // If the error's OutcomeUnknown is set, the command may have been: send it again under the error's CommandID.
 func (c *Client) Send(ctx context.Context, command api.Command) (api.Reply, error) {
-	if err := cmp.Or(c.needServer(), command.Validate()); err != nil {
+	if err := cmp.Or(c.needServer(), c.self.MayCommand(), command.Validate()); err != nil {
 		return api.Reply{}, err
 	}
 	own := reflect.New(reflect.TypeOf(command).Elem())
@@ -87,20 +90,27 @@ func request[A answer](ctx context.Context, c *Client, subject string, question 
 	if err != nil {
 		return *new(A), err
 	}
-	unknown, giveUp := false, time.Now().Add(patience)
-	for timeout := firstTimeout; ; {
+	if err := c.self.MayQuery(); err != nil {
+		return *new(A), err
+	}
+	timeout, later := firstTimeout, laterTimeout
+	if _, plans := question.(*api.Rebalance); writes && !plans {
+		timeout, later = commandTimeout, commandTimeout
+	}
+	for unknown, giveUp := false, time.Now().Add(patience); ; {
 		result, err := try[A](ctx, c, subject, body, timeout)
 		if err == nil {
 			return result, nil
 		}
 		refusal := api.AsError(err)
 		if errors.Is(err, errNoAnswer) {
-			timeout = laterTimeout
+			timeout = later
 		}
 		unknown = unknown || writes && (refusal.OutcomeUnknown || errors.Is(err, errNoAnswer) || errors.Is(err, nats.ErrConnectionClosed))
 		if !refusal.Retry || time.Now().After(giveUp) || !serve.Sleep(ctx, pause) {
 			failure := *refusal
-			failure.OutcomeUnknown = unknown && failure.Code == api.Unavailable
+			// Whatever the last try was told, an unanswered one may still be on its way.
+			failure.OutcomeUnknown = unknown
 			return result, &failure
 		}
 	}
@@ -112,10 +122,10 @@ func try[A answer](ctx context.Context, c *Client, subject string, body []byte, 
 	encoded, err := c.exchange(ctx, subject, body, timeout)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return result, serve.Busy("the NATS server is up, but no muster service answers on it").WithHint("start one with muster up")
+		return result, serve.Busy("the NATS server is up, but no muster service answers on it").WithHint("start one with muster up or muster server")
 	case errors.Is(err, nats.ErrReconnectBufExceeded):
 		return result, serve.Busy("the connection to the NATS server is lost").WithHint("is muster still running?")
-	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
+	case errors.Is(err, serve.ErrLinkLost) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
 		return result, errNoAnswer
 	case err != nil:
 		return result, err
@@ -136,7 +146,7 @@ func (c *Client) exchange(ctx context.Context, subject string, body []byte, time
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	msg, err := c.nc.RequestWithContext(ctx, subject, body)
+	msg, err := serve.Request(ctx, c.nc, subject, body)
 	if err != nil {
 		return nil, err
 	}

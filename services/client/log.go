@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,12 +10,13 @@ import (
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	views "github.com/muster-fleet/muster/services/internal/answer"
 	"github.com/muster-fleet/muster/services/internal/journal"
 	"github.com/muster-fleet/muster/services/internal/serve"
 )
 
-// Replay reads the stream itself, from sequence 1 to its head, checks the chain, and passes on each committed event.
+// Replay reads the stored events, from sequence 1 to its head, checks the chain, and passes on each committed event.
 func (c *Client) Replay(ctx context.Context, visit func(events.Event) error) error {
 	return c.readAll(ctx, nil, &journal.Chain{}, func(_ []byte, commit []events.Event) error {
 		for _, e := range commit {
@@ -34,12 +36,7 @@ func (c *Client) readAll(ctx context.Context, progress ProgressFunc, chain *jour
 	if err := c.needServer(); err != nil {
 		return err
 	}
-	log := journal.Open(c.nc)
-	head, err := log.Head(ctx)
-	if err != nil {
-		return err
-	}
-	return log.ReadStored(ctx, 0, head, func(stored []byte, _ bool) error {
+	return c.readStored(ctx, func(stored []byte, head uint64) error {
 		commit, err := chain.Add(stored)
 		if err != nil {
 			return err
@@ -49,6 +46,34 @@ func (c *Client) readAll(ctx context.Context, progress ProgressFunc, chain *jour
 		}
 		return visit(stored, commit)
 	})
+}
+
+// readStored reads the stream itself if the caller may, and else has the query service pass it on.
+func (c *Client) readStored(ctx context.Context, visit func(stored []byte, head uint64) error) error {
+	if c.self.Role == access.Admin {
+		log := journal.Open(c.nc)
+		head, err := log.Head(ctx)
+		if err != nil {
+			return err
+		}
+		return log.ReadStored(ctx, 0, head, func(stored []byte) error { return visit(stored, head) })
+	}
+	for q, head := (api.LogQuery{}), uint64(0); ; {
+		page, err := request[api.LogPage](ctx, c, api.QueryPrefix+api.QueryLog, q, false)
+		if err != nil {
+			return err
+		}
+		head = cmp.Or(head, page.Seq)
+		for _, stored := range page.Stored[:min(uint64(len(page.Stored)), head-q.After)] {
+			if err := visit([]byte(stored), head); err != nil {
+				return err
+			}
+			q.After++
+		}
+		if q.After == head {
+			return nil
+		}
+	}
 }
 
 // Export writes the stored bytes of the log, one event a line, through its last whole commit.

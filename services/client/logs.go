@@ -9,6 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
 // Logs writes the output that a placement's agent holds after a cursor, and returns the cursor to go on from.
@@ -18,21 +21,28 @@ func (c *Client) Logs(ctx context.Context, placement api.PlacementView, after st
 	if err != nil {
 		return after, err
 	}
+	if err := c.self.MayReadOutput(hosts[0].Owner); err != nil {
+		return after, err
+	}
+	prefix := api.LogsPrefix
+	if len(c.self.Owners) > 0 {
+		prefix = wire.OwnedPrefix + access.OwnerToken(hosts[0].Owner) + "."
+	}
 	// The agent listens under whichever of the host's names it was given.
 	for _, name := range append([]string{placement.Host}, hosts[0].Aliases...) {
-		if after, err = c.logsFrom(ctx, name, api.LogsQuery{Placement: placement.ID, After: after}, w); !errors.Is(err, nats.ErrNoResponders) {
+		if after, err = c.logsFrom(ctx, prefix+name, api.LogsQuery{Placement: placement.ID, After: after}, w); !errors.Is(err, nats.ErrNoResponders) {
 			return after, err
 		}
 	}
 	return after, api.Refuse(api.Unavailable, "no agent of %s answers", placement.Host).WithHint("output stays on its host, so only the agent can give it")
 }
 
-func (c *Client) logsFrom(ctx context.Context, agent string, q api.LogsQuery, w io.Writer) (string, error) {
+func (c *Client) logsFrom(ctx context.Context, subject string, q api.LogsQuery, w io.Writer) (string, error) {
 	for {
 		var logs api.Logs
 		body, _ := json.Marshal(q) // Strings always encode.
-		encoded, err := c.exchange(ctx, api.LogsPrefix+agent, body, firstTimeout)
-		if errors.Is(err, context.DeadlineExceeded) {
+		encoded, err := c.exchange(ctx, subject, body, firstTimeout)
+		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, serve.ErrLinkLost) {
 			err = nats.ErrNoResponders
 		}
 		if err == nil {

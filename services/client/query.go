@@ -46,6 +46,11 @@ func (c *Client) Progress(ctx context.Context, hosts ...string) (api.Progress, e
 	return request[api.Progress](ctx, c, api.QueryPrefix+api.QueryProgress, api.Query{Names: hosts}, false)
 }
 
+// Status says how the control plane itself stands.
+func (c *Client) Status(ctx context.Context) (api.PlaneStatus, error) {
+	return request[api.PlaneStatus](ctx, c, api.QueryPrefix+api.QueryStatus, struct{}{}, false)
+}
+
 func collect[T any](ctx context.Context, c *Client, name string, query any, paging *api.Paging) ([]T, error) {
 	items := []T{}
 	for {

@@ -6,11 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/internal/decide"
@@ -40,6 +43,9 @@ type Config struct {
 	SnapshotEvery uint64
 	// Leading, if set, is called each time the controller begins to take commands.
 	Leading func()
+	// Name is how status shows this controller. Metrics, if set, takes its metrics.
+	Name    string
+	Metrics prometheus.Registerer
 	Log     zerolog.Logger
 }
 
@@ -52,6 +58,9 @@ type controller struct {
 	core  decide.Core
 	// nextSnapshot is the sequence from which one is due.
 	nextSnapshot uint64
+	metrics      metrics
+	// position is how far the state has come, for those outside the loop.
+	position *atomic.Uint64
 }
 
 // Run leads or stands by until the context ends. It fails only if the log is damaged, or of a later release.
@@ -59,9 +68,10 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 	config.HeartbeatTimeout = cmp.Or(config.HeartbeatTimeout, DefaultHeartbeatTimeout)
 	config.HeartbeatInterval = cmp.Or(config.HeartbeatInterval, config.HeartbeatTimeout/5)
 	config.SnapshotEvery = cmp.Or(config.SnapshotEvery, 10_000)
-	c := &controller{Config: config, id: newID(), nc: nc, log: journal.Open(nc)}
+	c := &controller{Config: config, id: newID(), nc: nc, log: serve.OpenLog(nc, config.Log), metrics: newMetrics(config.Metrics)}
+	c.position = serve.Lag(config.Metrics, "controller", c.log)
 	// It answers from before its claim, so that a rival that reads the claim never takes it for dead.
-	pings, err := nc.Subscribe(wire.PingPrefix+c.id, func(msg *nats.Msg) { _ = msg.Respond(nil) })
+	pings, err := nc.Subscribe(wire.PingPrefix+c.id, func(msg *nats.Msg) { _ = msg.Respond([]byte(config.Name)) })
 	if err != nil {
 		return fmt.Errorf("start the controller: %w", err)
 	}
@@ -87,11 +97,18 @@ func (c *controller) load(ctx context.Context) error {
 	if c.core.State != nil {
 		return nil
 	}
-	if err := c.log.Create(ctx, 0); err != nil {
+	// With accounts, whoever set them up makes the log, and knows its shape.
+	if !c.Accounts {
+		if err := c.log.Create(ctx, journal.Shape{}); err != nil {
+			return err
+		}
+	}
+	if _, err := c.log.Head(ctx); err != nil {
 		return err
 	}
 	start := snapshot.Latest(ctx, c.log)
 	c.chain, c.nextSnapshot = journal.Chain{Read: start.At}, start.At.Seq+c.SnapshotEvery
+	c.position.Store(start.At.Seq)
 	c.core = decide.Core{
 		State: start.State, Memory: decide.NewMemory(start.Commands), NewID: newID,
 		Liveness: decide.NewLiveness(c.HeartbeatInterval, c.HeartbeatTimeout),
@@ -101,24 +118,43 @@ func (c *controller) load(ctx context.Context) error {
 
 // standBy follows the log until no other controller leads.
 func (c *controller) standBy(ctx context.Context) error {
-	for {
-		if err := c.catchUp(ctx); err != nil {
+	for silent := c.id; ; {
+		// Someone else may have taken over while a ping waited.
+		if err := c.log.CatchUp(ctx, &c.chain, c.apply); err != nil {
 			return err
 		}
 		leader := c.core.State.Controller()
-		if leader == "" || leader == c.id {
+		if leader == "" || leader == c.id || leader == silent {
 			return nil
 		}
-		if !c.answers(ctx, leader) {
-			// Someone else may have taken over while the ping waited.
-			if err := c.catchUp(ctx); err != nil || c.core.State.Controller() == leader {
+		if err := c.followWhileUp(ctx, leader); err != nil {
+			return err
+		}
+		silent = leader
+	}
+}
+
+var errLeaderGone = errors.New("the leader is silent, or another has taken over")
+
+func (c *controller) followWhileUp(ctx context.Context, leader string) error {
+	group, following := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return c.log.Follow(following, &c.chain, func(commit []events.Event) error {
+			if err := c.apply(commit); err != nil || c.core.State.Controller() == leader {
 				return err
 			}
+			return errLeaderGone
+		})
+	})
+	group.Go(func() error {
+		for c.answers(following, leader) && serve.Sleep(following, standbyPoll) {
 		}
-		if !serve.Sleep(ctx, standbyPoll) {
-			return ctx.Err()
-		}
+		return errLeaderGone
+	})
+	if err := group.Wait(); !errors.Is(err, errLeaderGone) {
+		return err
 	}
+	return ctx.Err()
 }
 
 func (c *controller) answers(ctx context.Context, id string) bool {
@@ -128,17 +164,9 @@ func (c *controller) answers(ctx context.Context, id string) bool {
 	return err == nil
 }
 
-func (c *controller) catchUp(ctx context.Context) error {
-	head, err := c.log.Head(ctx)
-	if err != nil {
-		return err
-	}
-	if head < c.chain.Read.Seq {
-		return journal.Damaged(head+1, "the stream now ends before it, though it once reached %d", c.chain.Read.Seq)
-	}
-	return c.log.Read(ctx, &c.chain, head, func(commit []events.Event) error {
-		return serve.Apply(c.core.State, commit, c.core.Memory.Observe)
-	})
+func (c *controller) apply(commit []events.Event) error {
+	c.position.Store(c.chain.Read.Seq)
+	return serve.Apply(c.core.State, commit, c.core.Memory.Observe)
 }
 
 // claim takes over. It also fences off any commit of this controller's own whose outcome is still unknown.
@@ -153,5 +181,5 @@ func (c *controller) claim(ctx context.Context) error {
 		return err
 	}
 	c.chain = journal.Chain{Read: head}
-	return serve.Apply(c.core.State, commit, nil)
+	return c.apply(commit)
 }

@@ -33,10 +33,10 @@ func (t *term) forecast(r *commandRequest) {
 		defer cancel()
 		dryRun := r.command.Options().DryRun
 		if dryRun {
-			r.reply, r.err = forecast.DryRun(ctx, state, r.origin, r.command, time.Now())
+			r.reply, r.err = forecast.DryRun(ctx, state, r.owners, r.origin, r.command, time.Now())
 		} else {
 			asked := r.command.(*api.Rebalance)
-			r.plan = forecast.Rebalance(ctx, state, asked, time.Now())
+			r.plan = forecast.Rebalance(ctx, state, r.owners, asked, time.Now())
 			r.command = &api.Rebalance{Common: asked.Common, Moves: r.plan.Moves}
 		}
 		switch {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/decide"
 	"github.com/muster-fleet/muster/services/internal/serve"
 	"github.com/muster-fleet/muster/services/internal/suggest"
@@ -40,16 +42,12 @@ func (t *term) enqueue(r request) {
 	}
 }
 
-// actor returns the name in the caller's credentials, as the server tells it across an account's boundary.
-func (t *term) actor(msg micro.Request) (name string, unverified bool) {
-	var caller struct {
-		Kind    string `json:"kind"`
-		NameTag string `json:"name_tag"`
+// caller is who the server says sent a request. Only across an account's boundary can that not be forged.
+func (t *term) caller(msg micro.Request) access.Caller {
+	if !t.Accounts {
+		return access.Anyone
 	}
-	if !t.Accounts || json.Unmarshal([]byte(msg.Headers().Get("Nats-Request-Info")), &caller) != nil || caller.Kind != "Client" || caller.NameTag == "" {
-		return "anonymous", true
-	}
-	return caller.NameTag, false
+	return access.FromHeader(msg.Headers().Get(access.InfoHeader))
 }
 
 func status(seq uint64, err error, override *api.Error) api.Status {
@@ -66,6 +64,7 @@ type commandRequest struct {
 	inbox   string
 	body    []byte
 	origin  events.Origin
+	owners  access.Owners
 	command api.Command
 	// invalid is set for a command that cannot be decided at all.
 	invalid error
@@ -80,14 +79,25 @@ type commandRequest struct {
 
 func (t *term) receiveCommand(msg micro.Request) {
 	name := strings.TrimPrefix(msg.Subject(), api.CommandPrefix)
-	r := &commandRequest{inbox: msg.Reply(), body: msg.Data()}
-	r.origin.Actor, r.origin.Unverified = t.actor(msg)
+	caller := t.caller(msg)
+	r := &commandRequest{
+		inbox: msg.Reply(), body: msg.Data(), owners: caller.Owners, origin: events.Origin{Actor: caller.Name, Unverified: caller.Unverified},
+	}
 	if r.command, r.invalid = api.DecodeCommand(name, msg.Data()); r.invalid == nil {
 		r.origin = decide.OriginOf(r.origin.Actor, r.origin.Unverified, r.command)
 	} else if r.origin.Command = name; !slices.Contains(api.CommandNames(), name) {
 		r.origin.Command = "unknown.command"
 	}
+	if err := caller.MayCommand(); err != nil && !isProbe(r.command) {
+		r.invalid = err
+	}
 	t.enqueue(r)
+}
+
+// isProbe reports whether a command asks for nothing, and so only tells whether a controller leads.
+func isProbe(command api.Command) bool {
+	apply, ok := command.(*api.Apply)
+	return ok && len(apply.Hosts)+len(apply.Workloads) == 0 && !apply.DryRun
 }
 
 func (r *commandRequest) decide(batch *decide.Batch) error {
@@ -102,7 +112,7 @@ func (r *commandRequest) decide(batch *decide.Batch) error {
 		r.reply, repeat, r.err = batch.Recall(r.origin)
 		r.errand = !repeat
 	default:
-		r.reply, r.err = batch.Command(r.origin, r.command)
+		r.reply, r.err = batch.CommandWithin(r.owners, r.origin, r.command)
 	}
 	return r.err
 }
@@ -116,7 +126,7 @@ func (r *commandRequest) answer(t *term, seq uint64, refusal *api.Error) {
 		seq = r.reply.Seq // A repeat answers with the first one's position.
 	}
 	outcome := status(seq, r.err, refusal)
-	if !outcome.OK {
+	if t.metrics.count(r.origin.Command, outcome); !outcome.OK {
 		r.reply = api.Reply{}
 		r.recordRefusal(t, outcome)
 	} else if r.plan != nil && r.reply.Plan != nil {
@@ -150,11 +160,13 @@ type syncRequest struct {
 
 func (t *term) receiveSync(msg micro.Request) {
 	r := &syncRequest{inbox: msg.Reply(), hostname: strings.TrimPrefix(msg.Subject(), wire.SyncPrefix)}
-	r.origin.Actor, r.origin.Unverified = t.actor(msg)
+	caller := t.caller(msg)
+	r.origin = events.Origin{Actor: caller.Name, Unverified: caller.Unverified}
 	// Unknown fields pass, so that agents can be upgraded before the control plane.
 	if err := json.Unmarshal(msg.Data(), &r.sync); err != nil {
 		r.invalid = api.Refuse(api.Invalid, "broken JSON: %v", err)
 	}
+	r.invalid = cmp.Or(caller.MayActFor(r.hostname), r.invalid)
 	t.enqueue(r)
 }
 

@@ -60,6 +60,8 @@ func (c *controller) lead(ctx context.Context, claimed bool) error {
 		return err
 	}
 	defer stop()
+	c.metrics.leading.Set(1)
+	defer c.metrics.leading.Set(0)
 	if c.Leading != nil {
 		c.Leading()
 	}
@@ -125,7 +127,9 @@ func (t *term) settle(ctx context.Context, batch *decide.Batch) (*api.Error, err
 	head, err := t.chain.Read, journal.ErrFull
 	if t.claimed {
 		// A shutdown lets the commit in flight finish, so that its outcome is known.
+		began := time.Now()
 		head, err = t.log.Append(context.WithoutCancel(ctx), head, commit)
+		t.metrics.commits.Observe(time.Since(began).Seconds())
 	}
 	if err != nil {
 		batch.Abort()
@@ -133,6 +137,7 @@ func (t *term) settle(ctx context.Context, batch *decide.Batch) (*api.Error, err
 	}
 	batch.Commit()
 	t.chain.Read = head
+	t.position.Store(head.Seq)
 	t.nudge(commit)
 	t.snapshotIfDue(ctx)
 	return nil, nil
@@ -141,7 +146,7 @@ func (t *term) settle(ctx context.Context, batch *decide.Batch) (*api.Error, err
 func failed(err error) (*api.Error, error) {
 	switch {
 	case errors.Is(err, journal.ErrFull):
-		return api.Refuse(api.Unavailable, "the log is full, so nothing can be written").WithHint("restart muster with a larger --max-log-size"), nil
+		return api.Refuse(api.Unavailable, "the log is full, so nothing can be written").WithHint("restart a server with a larger --max-log-size"), nil
 	case errors.Is(err, journal.ErrFenced):
 		return steppingDown(), err
 	}
@@ -151,7 +156,7 @@ func failed(err error) (*api.Error, error) {
 }
 
 func (t *term) confirm(ctx context.Context) (*api.Error, error) {
-	switch head, err := t.log.Head(ctx); {
+	switch head, err := t.log.SureHead(ctx); {
 	case err != nil:
 		return serve.Busy("the log is out of reach: %v", err), nil
 	case head != t.chain.Read.Seq:

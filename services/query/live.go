@@ -3,7 +3,10 @@ package query
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
@@ -15,7 +18,8 @@ import (
 // live is the history.Source of a running fleet: the stream, and a projection that follows it.
 type live struct {
 	*journal.Log
-	chain journal.Chain
+	chain    journal.Chain
+	position *atomic.Uint64
 
 	mu    sync.Mutex
 	state *projections.State
@@ -25,36 +29,37 @@ type live struct {
 	advanced chan struct{}
 }
 
-func newLive(log *journal.Log) *live { return &live{Log: log, advanced: make(chan struct{})} }
-
-func (l *live) catchUp(ctx context.Context) error {
-	head, err := l.Head(ctx)
-	if err != nil {
-		return err
-	}
-	if l.state == nil {
-		start := snapshot.Latest(ctx, l.Log)
-		l.state, l.chain, l.read = start.State, journal.Chain{Read: start.At}, start.At.Seq
-	}
-	return l.follow(ctx, head)
+func newLive(log *journal.Log, metrics prometheus.Registerer) *live {
+	return &live{Log: log, advanced: make(chan struct{}), position: serve.Lag(metrics, "query", log)}
 }
 
-func (l *live) follow(ctx context.Context, until uint64) error {
-	return l.Read(ctx, &l.chain, until, func(commit []events.Event) error {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if err := serve.Apply(l.state, commit, nil); err != nil {
+func (l *live) catchUp(ctx context.Context) error {
+	if l.state == nil {
+		if _, err := l.Head(ctx); err != nil {
 			return err
 		}
-		close(l.advanced)
-		l.read, l.advanced = l.chain.Read.Seq, make(chan struct{})
-		return nil
-	})
+		start := snapshot.Latest(ctx, l.Log)
+		l.state, l.chain, l.read = start.State, journal.Chain{Read: start.At}, start.At.Seq
+		l.position.Store(l.read)
+	}
+	return l.CatchUp(ctx, &l.chain, l.apply)
+}
+
+func (l *live) apply(commit []events.Event) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := serve.Apply(l.state, commit, nil); err != nil {
+		return err
+	}
+	close(l.advanced)
+	l.read, l.advanced = l.chain.Read.Seq, make(chan struct{})
+	l.position.Store(l.read)
+	return nil
 }
 
 // Now asks the stream for its head, and waits for the projection to get there.
 func (l *live) Now(ctx context.Context, read func(*projections.State) error) error {
-	head, err := l.Head(ctx)
+	head, err := l.SureHead(ctx)
 	if err != nil {
 		return err
 	}

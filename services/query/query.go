@@ -9,11 +9,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/history"
-	"github.com/muster-fleet/muster/services/internal/journal"
 	"github.com/muster-fleet/muster/services/internal/serve"
 )
 
@@ -26,13 +27,15 @@ const (
 type Config struct {
 	// Serving, if set, is called each time the service has caught up with the log and begins to answer.
 	Serving func()
+	// Metrics, if set, takes its metrics.
+	Metrics prometheus.Registerer
 	Log     zerolog.Logger
 }
 
 // Run answers queries until the context ends. It fails only if the log is damaged, or of a later release.
 func Run(ctx context.Context, nc *nats.Conn, config Config) error {
-	source := newLive(journal.Open(nc))
-	answers := history.New(source)
+	source := newLive(serve.OpenLog(nc, config.Log), config.Metrics)
+	s := &service{nc: nc, source: source, history: history.New(source)}
 	return serve.Persist(ctx, nc, config.Log, func() error {
 		if err := source.catchUp(ctx); err != nil {
 			return err
@@ -40,7 +43,7 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 		ctx, cancel := context.WithCancel(ctx)
 		pool := workers{ctx: ctx, jobs: make(chan micro.Request)}
 		defer pool.wait(cancel)
-		pool.start(func(request micro.Request) { serve.Respond(nc, request.Reply(), answer(ctx, answers, request)) })
+		pool.start(func(request micro.Request) { serve.Respond(nc, request.Reply(), s.answer(ctx, request)) })
 		stop, err := serve.Start(nc, "query", "Answers queries, now or as of any moment",
 			serve.Endpoint{Name: "queries", Subject: api.QueryPrefix + ">", Handle: pool.take})
 		if err != nil {
@@ -50,14 +53,38 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 		if config.Serving != nil {
 			config.Serving()
 		}
-		return source.follow(ctx, journal.Forever)
+		return source.Follow(ctx, &source.chain, source.apply)
 	})
 }
 
-func answer(ctx context.Context, answers *history.History, request micro.Request) any {
+type service struct {
+	nc      *nats.Conn
+	source  *live
+	history *history.History
+}
+
+func (s *service) route(ctx context.Context, request micro.Request) (any, error) {
+	// Who may ask is for the server to enforce. Forging the header here could only lose a caller its rights.
+	caller := access.FromHeader(request.Headers().Get(access.InfoHeader))
+	if caller.Role == access.Agent {
+		return nil, caller.MayQuery()
+	}
+	switch name := strings.TrimPrefix(request.Subject(), api.QueryPrefix); name {
+	case api.QueryStatus:
+		return s.status(ctx, request.Data())
+	case api.QueryLog:
+		return s.stored(ctx, request.Data())
+	case api.QueryAuditor:
+		return s.auditor(ctx, caller, request.Data())
+	default:
+		return s.history.Answer(ctx, name, request.Data(), time.Now())
+	}
+}
+
+func (s *service) answer(ctx context.Context, request micro.Request) any {
 	limited, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	result, err := answers.Answer(limited, strings.TrimPrefix(request.Subject(), api.QueryPrefix), request.Data(), time.Now())
+	result, err := s.route(limited, request)
 	if err == nil {
 		return result
 	}

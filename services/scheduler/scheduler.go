@@ -6,9 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
@@ -22,22 +24,25 @@ import (
 )
 
 const (
-	proposalTimeout = 10 * time.Second
+	proposalTimeout = 5 * time.Second
 	// setback is the pause after proposals that came to nothing.
 	setback = 200 * time.Millisecond
 )
 
 // Config tunes a scheduler. The zero value works.
 type Config struct {
-	Log zerolog.Logger
+	// Metrics, if set, takes its metrics.
+	Metrics prometheus.Registerer
+	Log     zerolog.Logger
 }
 
 type scheduler struct {
 	Config
-	nc      *nats.Conn
-	state   *projections.State
-	planner *plan.Planner
-	commits chan []events.Event
+	nc       *nats.Conn
+	state    *projections.State
+	planner  *plan.Planner
+	commits  chan []events.Event
+	position *atomic.Uint64
 }
 
 // Run schedules until the context ends. It fails only if the log is damaged, or of a later release.
@@ -47,27 +52,35 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 		return err
 	}
 	defer stop()
-	log := journal.Open(nc)
+	log := serve.OpenLog(nc, config.Log)
+	s := &scheduler{Config: config, nc: nc, commits: make(chan []events.Event, 256), position: serve.Lag(config.Metrics, "scheduler", log)}
+	var chain journal.Chain
 	return serve.Persist(ctx, nc, config.Log, func() error {
-		head, err := log.Head(ctx)
-		if err != nil {
-			return err
+		if s.state == nil {
+			if _, err := log.Head(ctx); err != nil {
+				return err
+			}
+			start := snapshot.Latest(ctx, log)
+			s.state, chain = start.State, journal.Chain{Read: start.At}
 		}
-		start := snapshot.Latest(ctx, log)
-		chain := journal.Chain{Read: start.At}
-		if err := log.Read(ctx, &chain, head, func(commit []events.Event) error { return serve.Apply(start.State, commit, nil) }); err != nil {
-			return err
+		if s.planner == nil {
+			if err := log.CatchUp(ctx, &chain, func(commit []events.Event) error { return serve.Apply(s.state, commit, nil) }); err != nil {
+				return err
+			}
+			s.planner = plan.New(s.state)
 		}
-		s := &scheduler{Config: config, nc: nc, state: start.State, planner: plan.New(start.State), commits: make(chan []events.Event, 256)}
+		// Only a shutdown or a fatal fault ends either of these, so no commit that was read is dropped.
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return s.schedule(ctx) })
 		group.Go(func() error {
-			return log.Read(ctx, &chain, journal.Forever, func(commit []events.Event) error {
-				select {
-				case s.commits <- commit:
-				case <-ctx.Done():
-				}
-				return ctx.Err()
+			return serve.Persist(ctx, nc, config.Log, func() error {
+				return log.Follow(ctx, &chain, func(commit []events.Event) error {
+					select {
+					case s.commits <- commit:
+					case <-ctx.Done():
+					}
+					return ctx.Err()
+				})
 			})
 		})
 		return group.Wait()
@@ -78,6 +91,7 @@ func (s *scheduler) schedule(ctx context.Context) error {
 	for {
 		// With nothing to propose, only a new event can change that.
 		before := s.state.Seq()
+		s.position.Store(before)
 		seen := before + 1
 		if proposals := s.planner.Plan(); len(proposals) > 0 {
 			reply, err := s.propose(ctx, proposals)
@@ -120,7 +134,7 @@ func (s *scheduler) propose(ctx context.Context, proposals []wire.Proposal) (rep
 	}
 	ctx, cancel := context.WithTimeout(ctx, proposalTimeout)
 	defer cancel()
-	msg, err := s.nc.RequestWithContext(ctx, wire.Propose, body)
+	msg, err := serve.Request(ctx, s.nc, wire.Propose, body)
 	if err != nil {
 		return reply, fmt.Errorf("propose: %w", err)
 	}

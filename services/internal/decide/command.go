@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 )
 
 // decision is one command being decided.
@@ -12,17 +13,25 @@ type decision struct {
 	*Batch
 	reason string
 	reply  api.Reply
+	// owners limits the caller, who may choose free hosts too while reserving.
+	owners    access.Owners
+	reserving bool
 }
 
 // Command decides a valid command. The error is a refusal or ErrBatchFull; either way nothing has changed.
 func (b *Batch) Command(origin events.Origin, command api.Command) (api.Reply, error) {
+	return b.CommandWithin(nil, origin, command)
+}
+
+// CommandWithin is Command for a caller who is limited to some owners.
+func (b *Batch) CommandWithin(owners access.Owners, origin events.Origin, command api.Command) (api.Reply, error) {
 	if reply, found, err := b.Recall(origin); found {
 		if activate, ok := command.(*api.Activate); ok {
-			reply.Remaining = (&decision{Batch: b}).standingHolds(activate.Target)
+			reply.Remaining = (&decision{Batch: b, owners: owners}).standingHolds(activate.Target)
 		}
 		return reply, err
 	}
-	d, first := &decision{Batch: b, reason: command.Options().Reason}, len(b.events)
+	d, first := &decision{Batch: b, reason: command.Options().Reason, owners: owners}, len(b.events)
 	if err := b.atomically(origin, func() error { return d.decide(command) }); err != nil {
 		return api.Reply{}, err
 	}
@@ -41,6 +50,9 @@ func (b *Batch) Command(origin events.Origin, command api.Command) (api.Reply, e
 }
 
 func (d *decision) decide(command api.Command) error {
+	if err := d.checkOwners(command); err != nil {
+		return err
+	}
 	switch c := command.(type) {
 	case *api.RegisterHost:
 		return d.register(c.Host)

@@ -20,7 +20,7 @@ func (d *decision) register(spec api.Host) error {
 	}
 	fact := registration(host, spec)
 	fact.Reason = d.reason
-	if err := cmp.Or(d.checkAliases(fact), d.checkAgentless(host, fact), checkReservation(host, spec)); err != nil {
+	if err := cmp.Or(d.checkRegistration(host, fact), d.checkAliases(fact), d.checkAgentless(host, fact), checkReservation(host, spec)); err != nil {
 		return err
 	}
 	if !host.Registered || !slices.Equal(fact.Aliases, host.Aliases) || fact.Agentless != host.Agentless ||

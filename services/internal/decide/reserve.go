@@ -25,7 +25,7 @@ func taken(host *projections.Host, wanted string) *api.Error {
 
 func (d *decision) reserve(c *api.Reserve) error {
 	owner, expires := cmp.Or(c.Owner, events.DefaultOwner), d.after(c.For)
-	if c.Count != nil {
+	if d.reserving = true; c.Count != nil {
 		return d.reserveAny(c, owner, expires)
 	}
 	return d.eachHost(c.Target, lookup.Host, func(host *projections.Host) error {

@@ -48,6 +48,7 @@ func (b *Batch) Sync(origin events.Origin, hostname string, sync wire.Sync) (wir
 	}
 	b.followUp(first)
 	host = b.host(host.Name)
+	reply.Owner = host.Node.Owner
 	if reply.Node, reply.Session = host.Node.ID, host.Agent.Seq; sync.Node == host.Node.ID {
 		reply.Version, reply.Assignments = b.assignments(host, sync.Version)
 	}

@@ -41,6 +41,9 @@ func (d *decision) targets(target api.Target, find finder) ([]*projections.Host,
 	seen := map[string]bool{}
 	for _, name := range target.Hosts {
 		host, err := find(d.State, name)
+		if err == nil {
+			err = d.checkHost(host)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +55,7 @@ func (d *decision) targets(target api.Target, find finder) ([]*projections.Host,
 		return hosts, nil
 	}
 	for host := range d.State.Hosts() {
-		if _, lacks := rules.Lacks(target.Selector, host.Labels); host.Registered && !lacks {
+		if _, lacks := rules.Lacks(target.Selector, host.Labels); host.Registered && !lacks && d.reaches(host) {
 			hosts = append(hosts, host)
 		}
 	}

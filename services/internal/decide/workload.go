@@ -12,6 +12,9 @@ import (
 
 func (d *decision) submit(workload api.Workload) error {
 	spec, err := workload.Spec()
+	if err == nil {
+		err = d.checkSubmission(spec)
+	}
 	if err != nil {
 		return err
 	}

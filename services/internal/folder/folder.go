@@ -26,12 +26,19 @@ func Lock(dir string) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
+// Await holds a folder that exists, once any other process has let go of it.
+func Await(dir string) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	return func() { _ = lock.Unlock() }, lock.Lock()
+}
+
 // WriteFile replaces a file, whole and durably, with one that only its owner can read.
 func WriteFile(path string, content []byte) error {
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.new")
 	if err != nil {
 		return err
 	}
+	defer func() { _ = os.Remove(draft.Name()) }()
 	_, err = draft.Write(content)
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err

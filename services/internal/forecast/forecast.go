@@ -12,6 +12,7 @@ import (
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/decide"
 	"github.com/muster-fleet/muster/services/internal/plan"
 	"github.com/muster-fleet/muster/services/internal/rules"
@@ -61,9 +62,9 @@ func (w *world) watch(host *projections.Host) {
 }
 
 // DryRun decides a command and tells what would follow. It uses up the state. If the context ends, its answer is void.
-func DryRun(ctx context.Context, state *projections.State, origin events.Origin, command api.Command, now time.Time) (api.Reply, error) {
+func DryRun(ctx context.Context, state *projections.State, owners access.Owners, origin events.Origin, command api.Command, now time.Time) (api.Reply, error) {
 	if rebalance, ok := command.(*api.Rebalance); ok && len(rebalance.Moves) == 0 {
-		return api.Reply{Plan: Rebalance(ctx, state, rebalance, now)}, nil
+		return api.Reply{Plan: Rebalance(ctx, state, owners, rebalance, now)}, nil
 	}
 	// What would happen anyway is not the command's doing.
 	savepoint := state.Save()
@@ -72,7 +73,7 @@ func DryRun(ctx context.Context, state *projections.State, origin events.Origin,
 
 	w := newWorld(state, now)
 	batch := w.Begin(now).Unlimited()
-	reply, err := batch.Command(origin, command)
+	reply, err := batch.CommandWithin(owners, origin, command)
 	if err != nil {
 		return reply, err
 	}
@@ -117,12 +118,12 @@ func cut[T any](list *[]T) int {
 }
 
 // Rebalance plans from where the work will stand once the moves under way are done. It uses up the state.
-func Rebalance(ctx context.Context, state *projections.State, c *api.Rebalance, now time.Time) *api.Plan {
+func Rebalance(ctx context.Context, state *projections.State, owners access.Owners, c *api.Rebalance, now time.Time) *api.Plan {
 	head := state.Seq()
 	newWorld(state, now).settle(ctx)
 	return plan.Rebalance(ctx, state, plan.Rebalancing{
 		Selector: c.Selector, MaxMoves: c.MaxMoves,
-		Movable: func(p *projections.Placement) bool { return p.Born <= head },
+		Movable: func(p *projections.Placement) bool { return p.Born <= head && owners.Cover(p.Spec.Owner) },
 	})
 }
 

@@ -22,7 +22,7 @@ func New(source Source) *History { return &History{source: source} }
 
 var queryNames = []string{
 	api.QueryHosts, api.QueryWorkloads, api.QueryPlacements, api.QueryHolds, api.QueryProgress,
-	api.QueryEvents, api.QueryRefusals, api.QueryWhy, api.QueryDiff, api.QueryDigest,
+	api.QueryEvents, api.QueryRefusals, api.QueryWhy, api.QueryDiff, api.QueryDigest, api.QueryStatus, api.QueryLog, api.QueryAuditor,
 }
 
 // Answer returns the answer to the named query, ready to be encoded as JSON.

@@ -14,26 +14,31 @@ type cursor struct {
 	messages jetstream.MessagesContext
 	// pending is how many messages matched when the cursor was made.
 	pending uint64
+	// server holds the copy that it reads. It is empty outside a cluster.
+	server  string
 	release func() bool
 	log     *Log
 }
 
 func (l *Log) cursor(ctx context.Context, stream string, after uint64, subjects []string) (*cursor, error) {
-	setup, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	consumer, err := l.js.OrderedConsumer(setup, stream, jetstream.OrderedConsumerConfig{
-		FilterSubjects: subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-		InactiveThreshold: 30 * time.Second,
+	consumer, err := insist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+		return l.js.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{
+			FilterSubjects: subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+			InactiveThreshold: 30 * time.Second,
+		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read %s after %d: %w", stream, after, err)
 	}
-	pending := consumer.CachedInfo().NumPending
-	messages, err := consumer.Messages()
-	if err != nil {
+	c := &cursor{consumer: consumer, pending: consumer.CachedInfo().NumPending, log: l}
+	if cluster := consumer.CachedInfo().Cluster; cluster != nil {
+		c.server = cluster.Leader
+	}
+	if c.messages, err = consumer.Messages(); err != nil {
 		return nil, fmt.Errorf("read %s after %d: %w", stream, after, err)
 	}
-	return &cursor{consumer: consumer, messages: messages, pending: pending, release: context.AfterFunc(ctx, messages.Stop), log: l}, nil
+	c.release = context.AfterFunc(ctx, c.messages.Stop)
+	return c, nil
 }
 
 // next returns nats.ErrTimeout when nothing comes for a while.
@@ -53,8 +58,7 @@ func (c *cursor) close() {
 	c.release()
 	c.messages.Stop()
 	if info := c.consumer.CachedInfo(); info != nil && c.log.nc.IsConnected() {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = c.log.js.DeleteConsumer(ctx, info.Stream, info.Name) // Otherwise it expires.
+		// It does not wait, since the consumer's server may be gone. If this is lost, the consumer expires.
+		_ = c.log.nc.PublishRequest("$JS.API.CONSUMER.DELETE."+info.Stream+"."+info.Name, c.log.nc.NewInbox(), nil)
 	}
 }

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,17 +13,13 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/muster-fleet/muster/events"
-	"github.com/muster-fleet/muster/services/api"
-	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
-// DefaultMaxBytes is the size at which the log refuses new writes, unless another is given.
-const DefaultMaxBytes = 8 << 30
-
-// Refusals is the bounded stream of refused commands.
-const Refusals = "MUSTER_REFUSED"
-
-const requestTimeout = 5 * time.Second
+const (
+	requestTimeout = 5 * time.Second
+	// tryTimeout ends one try of a request that is safe to repeat. A server that has just died swallows it in silence.
+	tryTimeout = 500 * time.Millisecond
+)
 
 // The outcomes of an Append that certainly wrote nothing. After any other error the outcome is unknown.
 var (
@@ -36,6 +31,8 @@ var (
 type Log struct {
 	nc *nats.Conn
 	js jetstream.JetStream
+	// Warn, if set, hears of a damaged copy of the log that a read has got round.
+	Warn func(error)
 }
 
 // Open returns the log that a connection reaches. It sends nothing.
@@ -47,60 +44,17 @@ func Open(nc *nats.Conn) *Log {
 // JetStream returns the JetStream context that the log uses.
 func (l *Log) JetStream() jetstream.JetStream { return l.js }
 
-// Create makes the streams, unless they exist. It changes an existing log's size limit only if maxBytes is not 0.
-func (l *Log) Create(ctx context.Context, maxBytes int64) error {
-	stream, err := l.js.Stream(ctx, events.Stream)
-	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound):
-		_, err = l.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: events.Stream, Description: "Every event of the fleet", Subjects: []string{events.AllSubjects},
-			MaxBytes: cmp.Or(maxBytes, DefaultMaxBytes), Discard: jetstream.DiscardNew,
-			DenyDelete: true, DenyPurge: true, AllowAtomicPublish: true,
-			RePublish: &jetstream.RePublish{Source: events.AllSubjects, Destination: wire.LivePrefix + ">"},
-		})
-	case err == nil && maxBytes != 0 && maxBytes != stream.CachedInfo().Config.MaxBytes:
-		err = l.resize(ctx, stream.CachedInfo(), maxBytes)
-	}
-	if err != nil {
-		return fmt.Errorf("set up stream %s: %w", events.Stream, err)
-	}
-	_, err = l.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: Refusals, Description: "The latest refused commands", Subjects: []string{api.RefusedPrefix + ">"},
-		MaxMsgs: 10_000, MaxBytes: 32 << 20,
-	})
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return fmt.Errorf("set up stream %s: %w", Refusals, err)
-	}
-	return nil
-}
-
-func (l *Log) resize(ctx context.Context, info *jetstream.StreamInfo, maxBytes int64) error {
-	// The server would meet a lower limit by deleting the oldest events.
-	if uint64(maxBytes) < info.State.Bytes {
-		return api.Refuse(api.Invalid, "the log holds %d bytes, so its limit cannot be %d", info.State.Bytes, maxBytes).WithHint("give a larger limit")
-	}
-	info.Config.MaxBytes = maxBytes
-	_, err := l.js.UpdateStream(ctx, info.Config)
-	return err
-}
-
-func (l *Log) stream(ctx context.Context) (jetstream.Stream, error) {
+// insist repeats a harmless request, with ever more patience, for as long as it goes unanswered.
+func insist[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	stream, err := l.js.Stream(ctx, events.Stream)
-	if err != nil {
-		return nil, fmt.Errorf("look up stream %s: %w", events.Stream, err)
+	for patience := tryTimeout; ; patience += tryTimeout / 2 {
+		try, cancel := context.WithTimeout(ctx, patience)
+		result, err := request(try)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return result, err
+		}
 	}
-	return stream, nil
-}
-
-// Head returns the sequence of the last stored message.
-func (l *Log) Head(ctx context.Context) (uint64, error) {
-	stream, err := l.stream(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return stream.CachedInfo().State.LastSeq, nil
 }
 
 // Append writes one commit, only if after is still the log's head. The caller must wait

@@ -89,7 +89,7 @@ func (w *world) randomCommand() api.Command {
 	case n < 91:
 		return &api.MoveReplica{Workload: w.workloadName(), Replica: new(w.IntN(3)), Host: w.hostname()}
 	case n < 95:
-		return &api.Rebalance{Moves: forecast.Rebalance(context.Background(), w.judge.state.Clone(), &api.Rebalance{}, w.now).Moves}
+		return &api.Rebalance{Moves: forecast.Rebalance(context.Background(), w.judge.state.Clone(), nil, &api.Rebalance{}, w.now).Moves}
 	}
 	for _, h := range w.hosts {
 		if h.onAt.After(w.now.Add(2 * step)) {

@@ -55,7 +55,7 @@ func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) (int, error)
 	defer cancel()
 	store, err := log.JetStream().ObjectStore(ctx, Bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		store, err = log.JetStream().CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: Bucket, Description: "Disposable copies of the state"})
+		store, err = create(ctx, log)
 	}
 	if err != nil {
 		return 0, err
@@ -68,6 +68,17 @@ func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) (int, error)
 		return 0, err
 	}
 	return size, thin(ctx, store)
+}
+
+// create gives the bucket as many copies as the log has, so that a lost server cannot hold up a start.
+func create(ctx context.Context, log *journal.Log) (jetstream.ObjectStore, error) {
+	info, err := log.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return log.JetStream().CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
+		Bucket: Bucket, Description: "Disposable copies of the state", Replicas: info.Config.Replicas,
+	})
 }
 
 // thin drops the snapshots whose loss leaves the smallest gaps, so that those kept cover all of history.

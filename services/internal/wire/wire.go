@@ -13,9 +13,15 @@ const (
 	NudgePrefix = "muster.nudge."
 	// LivePrefix carries committed events out of the control account, where they get their own subjects back.
 	LivePrefix = "muster.live."
-	// No account imports these two.
+	// OwnedPrefix is api.LogsPrefix for operators who are limited to some owners. An owner's token and an agent's name follow.
+	OwnedPrefix = "muster.owned."
+	// No account imports the rest.
 	Propose    = "muster.control.propose"
 	PingPrefix = "muster.control.ping."
+	// WitnessPrefix is followed by a server's name. Given a Raft group, it names the leader that it follows.
+	WitnessPrefix = "muster.control.witness."
+	// Roll is answered by every server of a cluster.
+	Roll = "muster.control.roll"
 )
 
 // The actors of the events that no client asked for.
@@ -60,7 +66,8 @@ type Report struct {
 // SyncReply answers a Sync. Node is set even in a refusal as stale.
 type SyncReply struct {
 	api.Status
-	Node events.NodeID `json:"node,omitempty"`
+	Node  events.NodeID `json:"node,omitempty"`
+	Owner string        `json:"owner,omitempty"`
 	// Session changes whenever the controller had given the agent up.
 	Session         uint64 `json:"session,omitempty"`
 	HeartbeatMillis int64  `json:"heartbeatMillis,omitempty"`

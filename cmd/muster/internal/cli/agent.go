@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
+	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -9,11 +12,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-fleet/muster/services/agent"
+	"github.com/muster-fleet/muster/services/api"
 )
 
 func (a *app) logger() zerolog.Logger {
 	console := zerolog.ConsoleWriter{Out: a.stderr, NoColor: true, TimeFormat: time.RFC3339, TimeLocation: time.UTC}
 	return zerolog.New(console).Level(zerolog.InfoLevel).With().Timestamp().Logger()
+}
+
+// describe puts an error and its hint on one line.
+func describe(err error) string {
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Hint != "" {
+		return refusal.Message + "; " + refusal.Hint
+	}
+	return strings.ReplaceAll(err.Error(), "\nhint: ", "; ")
 }
 
 func (a *app) agent() *cobra.Command {
@@ -22,7 +34,7 @@ func (a *app) agent() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "agent --name HOST --data DIR", Short: "Run this machine's work", Args: takes(0, 0),
 		Long: `Register this machine as a host, and run the work that is placed on it.
-When the agent stops, the work runs on; an agent on the same folder takes it up again.`,
+When the agent stops, the work runs on; an agent on the same folder takes it up again.` + settingsHelp,
 		Example: "  muster agent --name web1 --data /var/lib/muster-agent --label rack=r1",
 	}
 	hostname, _ := os.Hostname()
@@ -35,18 +47,34 @@ When the agent stops, the work runs on; an agent on the same folder takes it up 
 	flags.StringSliceVar(&config.Drivers, "driver", nil, "offer only this `DRIVER`: process, container or systemd (default: each that works)")
 	flags.StringVar(&config.SystemdSocket, "systemd-socket", "", "the private socket of systemd (default: the system's for root, else the user's)")
 	flags.StringVar(&config.Cgroup, "cgroup", "/sys/fs/cgroup/muster", "the cgroup v2 `FOLDER` for processes' limits, used if the agent may make it")
+	probes := flags.Int("http-port", 0, "serve /healthz and /readyz on this port of loopback")
 	_ = cmd.MarkFlagRequired("data")
+	takeSettings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Labels, err = labelsOf(labels); err != nil {
 			return err
 		}
 		config.Log = a.logger()
-		nc, err := a.connect(nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort())
+		// It outwaits servers that are down, or that have yet to learn of its keys.
+		warned := ""
+		nc, err := a.connect(nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(), nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
+				err = nats.ErrNoServers
+			}
+			if text := describe(explainDial(a.serverURL(), err)); text != warned {
+				warned = text
+				config.Log.Warn().Msgf("%s; trying on", text)
+			}
+		}))
 		if err != nil {
 			return err
 		}
-		if !nc.IsConnected() {
-			config.Log.Warn().Msgf("no muster is running at %s; waiting for one (muster up starts one)", a.shownURL())
+		if *probes != 0 {
+			stop, err := serveAgentProbes(cmd.Context(), *probes, &config)
+			if err != nil {
+				return err
+			}
+			defer stop()
 		}
 		return agent.Run(cmd.Context(), nc, config)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -14,45 +15,94 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-fleet/muster/cmd/muster/internal/manifest"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/client"
 )
 
 func (a *app) serverURL() string { return cmp.Or(a.server, os.Getenv("NATS_URL"), nats.DefaultURL) }
 
-// shownURL leaves out any password.
-func (a *app) shownURL() string {
-	urls := strings.Split(a.serverURL(), ",")
+// shown leaves out any password or token.
+func shown(servers string) string {
+	urls := strings.Split(servers, ",")
 	for i, text := range urls {
-		if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
-			parsed.User = nil
-			urls[i] = parsed.String()
+		if secret, rest, found := strings.Cut(text, "@"); found {
+			scheme, _, hasScheme := strings.Cut(secret, "://")
+			urls[i] = when(hasScheme, scheme+"://") + rest[strings.LastIndex(rest, "@")+1:]
 		}
 	}
 	return strings.Join(urls, ",")
+}
+
+// trustedCA returns the option for the CA that the user gave, if any.
+func (a *app) trustedCA() []nats.Option {
+	if ca := cmp.Or(a.ca, os.Getenv("NATS_CA")); ca != "" {
+		return []nats.Option{nats.RootCAs(ca)}
+	}
+	return nil
+}
+
+// login returns the options for the credentials and the CA that the user gave.
+func (a *app) login() ([]nats.Option, error) {
+	options := a.trustedCA()
+	path := cmp.Or(a.creds, os.Getenv("NATS_CREDS"))
+	if path == "" {
+		return options, nil
+	}
+	content, err := manifest.ReadText(path)
+	if err != nil {
+		return nil, fmt.Errorf("credentials: %w", err)
+	}
+	credentials, err := client.Credentials([]byte(content))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return append(options, credentials), nil
 }
 
 func (a *app) connect(extra ...nats.Option) (*nats.Conn, error) {
 	if a.nc != nil {
 		return a.nc, nil
 	}
-	options := append([]nats.Option{
-		nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond),
+	options, err := a.login()
+	if err == nil {
+		a.nc, err = dial(a.serverURL(), append(options, extra...)...)
+	}
+	return a.nc, err
+}
+
+func dial(servers string, extra ...nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect(servers, append([]nats.Option{
+		nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
 		// A request that waited in a buffer would arrive after its sender had given up on it.
 		nats.ReconnectBufSize(-1), nats.PingInterval(5 * time.Second),
-	}, extra...)
-	if creds := cmp.Or(a.creds, os.Getenv("NATS_CREDS")); creds != "" {
-		options = append(options, nats.UserCredentials(creds))
-	}
-	nc, err := nats.Connect(a.serverURL(), options...)
-	if errors.Is(err, nats.ErrNoServers) {
-		return nil, fmt.Errorf("no muster is running at %s\nhint: start one with muster up, or name another with --server", a.shownURL())
-	}
+		// What goes wrong shows in the requests.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}, extra...)...)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", a.shownURL(), err)
+		return nil, explainDial(servers, err)
 	}
-	a.nc = nc
 	return nc, nil
+}
+
+func explainDial(servers string, err error) error {
+	hint, at := "", shown(servers)
+	switch {
+	case errors.Is(err, nats.ErrNoServers):
+		return fmt.Errorf("no muster is running at %s\nhint: start one with muster up, or name another with --server", at)
+	case errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked):
+		return api.Refuse(api.Forbidden, "%s does not let this user in", at).
+			WithHint("give --creds a file of this fleet's that has neither expired nor been revoked")
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		hint = "give --ca the ca.pem of this fleet's keys"
+	case errors.As(err, new(x509.HostnameError)):
+		hint = "use a name that is in the server's certificate, or add this one with muster creds server --address"
+	case errors.Is(err, nats.ErrSecureConnWanted):
+		hint = "that server has no TLS; leave out --ca and $NATS_CA, and use nats://"
+	case errors.As(err, new(*url.Error)):
+		return fmt.Errorf("%s is no NATS URL\nhint: write it as in tls://muster1.example.com:4222", at)
+	}
+	return fmt.Errorf("connect to %s: %w%s", at, err, when(hint != "", "\nhint: "+hint))
 }
 
 // client returns a client of the server or, after --from-file, of an export.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
 
 	"github.com/muster-fleet/muster/services/agent"
 	"github.com/muster-fleet/muster/services/api"
@@ -19,10 +20,25 @@ import (
 	"github.com/muster-fleet/muster/services/scheduler"
 )
 
-// plane is a whole control plane in this process.
+// The services that a server may run.
+const (
+	controllerService = "controller"
+	schedulerService  = "scheduler"
+	queryService      = "query"
+	gatewayService    = "gateway"
+)
+
+var allServices = []string{controllerService, schedulerService, queryService, gatewayService}
+
+// plane is a control plane in this process, or a part of one.
 type plane struct {
+	// broker is nil on a NATS server that muster does not run.
 	broker *broker.Broker
-	local  *nats.Conn
+	// control connects a service. local is the admin of a broker without credentials.
+	control func(name string) (*nats.Conn, error)
+	local   *nats.Conn
+	metrics *prometheus.Registry
+	log     zerolog.Logger
 	// running ends when the plane should stop; its cause says why.
 	running context.Context
 	fail    context.CancelCauseFunc
@@ -36,39 +52,88 @@ type stage struct {
 	done   sync.WaitGroup
 }
 
-// startPlane returns once commands and queries are answered.
-func startPlane(ctx context.Context, config broker.Config, tuning controller.Config) (*plane, error) {
-	b, err := broker.Start(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	p := &plane{broker: b}
+func newPlane(ctx context.Context, log zerolog.Logger) *plane {
+	p := &plane{metrics: prometheus.NewRegistry(), log: log}
 	// The signal's own cause would read as a failure.
 	p.running, p.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { p.fail(context.Canceled) })
-	if p.local, err = b.Fleet(broker.LocalActor); err != nil {
-		b.Stop()
+	return p
+}
+
+// startPlane starts a whole one without credentials, and returns once commands and queries are answered.
+func startPlane(ctx context.Context, config broker.Config, tuning controller.Config) (*plane, error) {
+	p := newPlane(ctx, config.Log)
+	err := p.startBroker(config)
+	if err == nil {
+		tuning.Accounts, tuning.Name = true, "muster"
+		err = p.startServices(allServices, tuning, true)
+	}
+	if err != nil {
+		p.stop()
 		return nil, err
 	}
-	leading, serving := make(chan struct{}), make(chan struct{})
-	tuning.Accounts, tuning.Log, tuning.Leading = true, config.Log, sync.OnceFunc(func() { close(leading) })
-	services := p.newStage()
-	p.run(services, b.Control, "controller", func(ctx context.Context, nc *nats.Conn) error { return controller.Run(ctx, nc, tuning) })
-	p.run(services, b.Control, "scheduler", func(ctx context.Context, nc *nats.Conn) error {
-		return scheduler.Run(ctx, nc, scheduler.Config{Log: config.Log})
-	})
-	p.run(services, b.Control, "query", func(ctx context.Context, nc *nats.Conn) error {
-		return query.Run(ctx, nc, query.Config{Log: config.Log, Serving: sync.OnceFunc(func() { close(serving) })})
-	})
-	for _, ready := range []chan struct{}{leading, serving} {
+	return p, nil
+}
+
+func (p *plane) startBroker(config broker.Config) (err error) {
+	if p.broker, err = broker.Start(p.running, config); err != nil {
+		return err
+	}
+	p.control = p.broker.Control
+	p.background("broker", p.broker.Watch)
+	if config.Identity == nil {
+		p.local, err = p.broker.Fleet(broker.LocalActor)
+	}
+	return err
+}
+
+// startServices returns once queries are answered and, if no other controller could lead, commands too.
+func (p *plane) startServices(names []string, tuning controller.Config, alone bool) error {
+	var awaited []chan struct{}
+	signal := func(matters bool) func() {
+		ready := make(chan struct{})
+		if matters {
+			awaited = append(awaited, ready)
+		}
+		return sync.OnceFunc(func() { close(ready) })
+	}
+	s := p.newStage()
+	for _, name := range names {
+		log := p.log.With().Str("service", name).Logger()
+		switch name {
+		case controllerService:
+			leading := signal(alone)
+			tuning.Log, tuning.Metrics, tuning.Leading = log, p.metrics, func() {
+				if leading(); !alone {
+					log.Info().Msg("leading")
+				}
+			}
+			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return controller.Run(ctx, nc, tuning) })
+		case schedulerService:
+			config := scheduler.Config{Log: log, Metrics: p.metrics}
+			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return scheduler.Run(ctx, nc, config) })
+		case queryService:
+			config := query.Config{Log: log, Metrics: p.metrics, Serving: signal(true)}
+			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return query.Run(ctx, nc, config) })
+		}
+	}
+	for _, ready := range awaited {
 		select {
 		case <-ready:
 		case <-p.running.Done():
-			p.stop()
-			return nil, context.Cause(p.running)
 		}
 	}
-	return p, nil
+	return context.Cause(p.running)
+}
+
+// background runs a job in a stage of its own. If it fails, the plane stops.
+func (p *plane) background(name string, job func(context.Context) error) {
+	s := p.newStage()
+	s.done.Go(func() {
+		if err := job(s.ctx); err != nil {
+			p.fail(fmt.Errorf("%s: %w", name, err))
+		}
+	})
 }
 
 func (p *plane) newStage() *stage {
@@ -115,15 +180,10 @@ func (p *plane) startAgents(configs []agent.Config) error {
 
 // serveHTTP returns the URL that it serves, if any.
 func (p *plane) serveHTTP(ctx context.Context, f httpFlags, s site) (string, error) {
-	s.own, s.metrics = p.local, prometheus.NewRegistry()
+	s.metrics = p.metrics
 	url, serve, err := f.listen(ctx, s)
 	if serve != nil {
-		web := p.newStage()
-		web.done.Go(func() {
-			if err := serve(web.ctx); err != nil {
-				p.fail(fmt.Errorf("gateway: %w", err))
-			}
-		})
+		p.background(gatewayService, serve)
 	}
 	return url, err
 }
@@ -133,6 +193,7 @@ func (p *plane) stop() {
 		s.cancel()
 		s.done.Wait()
 	}
-	p.local.Close()
-	p.broker.Stop()
+	if p.local.Close(); p.broker != nil {
+		p.broker.Stop()
+	}
 }

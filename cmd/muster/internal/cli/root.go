@@ -43,9 +43,9 @@ func exitWith(code int, format string, args ...any) error {
 
 // app is one run of the command.
 type app struct {
-	stdin          io.Reader
-	stdout, stderr *printer
-	server, creds  string
+	stdin             io.Reader
+	stdout, stderr    *printer
+	server, creds, ca string
 	// fromFile is set by the commands that can read an export.
 	fromFile string
 	nc       *nats.Conn
@@ -107,13 +107,14 @@ Exit codes: 0 done or already so, 1 error, 2 blocked, 3 refused, 4 timed out or 
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usage(cmd, "%v", err) })
-	root.PersistentFlags().StringVar(&a.server, "server", "", "the NATS `URL` (default $NATS_URL, or "+nats.DefaultURL+")")
+	root.PersistentFlags().StringVar(&a.server, "server", "", "the NATS `URL`, or several with commas (default $NATS_URL, or "+nats.DefaultURL+")")
 	root.PersistentFlags().StringVar(&a.creds, "creds", "", "a NATS credentials `FILE` (default $NATS_CREDS)")
+	root.PersistentFlags().StringVar(&a.ca, "ca", "", "the certificate `FILE` by which to know the servers (default $NATS_CA)")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{a.up(), a.agent()}},
+		{"Run", []*cobra.Command{a.up(), a.serve(), a.agent(), a.credentials(), a.status(), a.probe()}},
 		{"Look", []*cobra.Command{a.get(), a.describe(), a.logs(), a.wait()}},
 		{"Hosts", []*cobra.Command{
 			a.register(), a.reserve(), a.release(), a.freeze(), a.decommission(), a.inactivate(), a.activate(), a.label(), a.fence(),
@@ -134,7 +135,13 @@ Exit codes: 0 done or already so, 1 error, 2 blocked, 3 refused, 4 timed out or 
 	return root
 }
 
+// release is set by the linker, in a package.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -38,6 +38,18 @@ func (s *storeFlags) config(a *app) (broker.Config, error) {
 	return broker.Config{Dir: s.dir, MaxLogBytes: maxBytes, Log: a.logger()}, err
 }
 
+func heartbeatFlags(cmd *cobra.Command, config *controller.Config) {
+	cmd.Flags().DurationVar(&config.HeartbeatTimeout, "heartbeat-timeout", controller.DefaultHeartbeatTimeout, "how long an agent may be silent before it is lost")
+	cmd.Flags().DurationVar(&config.HeartbeatInterval, "heartbeat-interval", 0, "how often agents report (default: a fifth of the timeout)")
+}
+
+func checkHeartbeats(cmd *cobra.Command, config controller.Config) error {
+	if timeout, interval := config.HeartbeatTimeout, config.HeartbeatInterval; timeout < 250*time.Millisecond || interval < 0 || 2*interval > timeout {
+		return usage(cmd, "--heartbeat-timeout must be at least 250ms, and at least twice --heartbeat-interval")
+	}
+	return nil
+}
+
 // upFlags holds the flags of muster up.
 type upFlags struct {
 	storeFlags
@@ -61,12 +73,11 @@ Any local user may command it, and so run programs as you. Ctrl-C stops it and i
 	f.http.add(flags)
 	flags.BoolVar(&f.noAgent, "no-agent", false, "run no agent for this machine")
 	flags.BoolVar(&f.demo, "demo", false, "run six agents and some workloads, in a folder that is then removed unless --data is given")
-	flags.DurationVar(&f.controller.HeartbeatTimeout, "heartbeat-timeout", controller.DefaultHeartbeatTimeout, "how long an agent may be silent before it is lost")
-	flags.DurationVar(&f.controller.HeartbeatInterval, "heartbeat-interval", 0, "how often agents report (default: a fifth of the timeout)")
+	heartbeatFlags(cmd, &f.controller)
 	cmd.MarkFlagsMutuallyExclusive("demo", "no-agent")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if timeout, interval := f.controller.HeartbeatTimeout, f.controller.HeartbeatInterval; timeout < 250*time.Millisecond || interval < 0 || 2*interval > timeout {
-			return usage(cmd, "--heartbeat-timeout must be at least 250ms, and at least twice --heartbeat-interval")
+		if err := checkHeartbeats(cmd, f.controller); err != nil {
+			return err
 		}
 		if f.demo && !flags.Changed("data") {
 			if f.dir, err = os.MkdirTemp("", "muster-demo-"); err != nil {
@@ -93,7 +104,7 @@ func (a *app) runUp(ctx context.Context, f upFlags) error {
 		return err
 	}
 	defer p.stop()
-	url, err := p.serveHTTP(ctx, f.http, site{address: "127.0.0.1", log: config.Log})
+	url, err := p.serveHTTP(ctx, f.http, site{address: "127.0.0.1", own: p.local, log: config.Log})
 	if err != nil {
 		return err
 	}

@@ -181,7 +181,7 @@ func (h ansibleHost) read(name, owner string) error {
 		host.Aliases = []string{alias.text}
 	}
 	if value := h.variable("openshift_schedulable"); value != nil {
-		schedulable, known := parseBool(value.text)
+		schedulable, known := ParseBool(value.text)
 		if !known {
 			return h.source.refuse("write true or false", "openshift_schedulable: cannot read %.80q", value.text)
 		}

@@ -89,7 +89,7 @@ func (b binder) bind(n *node, into reflect.Value, path string) error {
 			return wrong("a whole number")
 		}
 	case reflect.Bool:
-		truth, known := parseBool(n.text)
+		truth, known := ParseBool(n.text)
 		if into.SetBool(truth); !known {
 			return wrong("true or false")
 		}
@@ -107,7 +107,8 @@ func (b binder) bind(n *node, into reflect.Value, path string) error {
 	return nil
 }
 
-func parseBool(text string) (truth, known bool) {
+// ParseBool reads a truth value as people write it.
+func ParseBool(text string) (truth, known bool) {
 	text = strings.ToLower(text)
 	truth = slices.Contains([]string{"true", "yes", "on", "t", "1"}, text)
 	return truth, truth || slices.Contains([]string{"false", "no", "off", "f", "0"}, text)

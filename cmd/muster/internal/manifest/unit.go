@@ -170,7 +170,7 @@ func (r fleetRules) into(w *api.Workload, source Source) (err error) {
 	}
 	w.Host, w.MachineOf, w.Conflicts = strings.Join(r["MachineID"], ""), strings.Join(r["MachineOf"], ""), slices.Concat(r["Conflicts"], r["Replaces"])
 	for _, value := range r["Global"] {
-		global, known := parseBool(value)
+		global, known := ParseBool(value)
 		if w.Type = events.Service; !known {
 			return source.refuse("write true or false", "[%s] Global: cannot read %.80q", fleetSection, value)
 		}

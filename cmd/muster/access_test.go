@@ -1,0 +1,283 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/client"
+)
+
+// denied expects the server itself to refuse what try does on a user's connection.
+func (s *secured) denied(user, what string, try func(*nats.Conn) error) {
+	s.t.Helper()
+	nc := s.as(user)
+	must(s.t, errors.Join(try(nc), nc.Flush()))
+	if err := nc.LastError(); !errors.Is(err, nats.ErrPermissionViolation) {
+		s.t.Errorf("%s may %s: %v", user, what, err)
+	}
+	nc.Close()
+}
+
+func (s *secured) cannotPublish(user string, subjects ...string) {
+	s.t.Helper()
+	for _, subject := range subjects {
+		s.denied(user, "publish to "+subject, func(nc *nats.Conn) error { return nc.Publish(subject, []byte("{}")) })
+	}
+}
+
+func (s *secured) cannotHear(user string, subjects ...string) {
+	s.t.Helper()
+	for _, subject := range subjects {
+		s.denied(user, "hear "+subject, func(nc *nats.Conn) error { _, err := nc.SubscribeSync(subject); return err })
+	}
+}
+
+func (s *secured) replay() (all []events.Event) {
+	s.t.Helper()
+	must(s.t, client.New(s.as("root")).Replay(s.t.Context(), func(e events.Event) error { all = append(all, e); return nil }))
+	return all
+}
+
+// twoTeams is a server where web1 runs the workload find for Search.Team, and db1 runs pay for billing.
+func twoTeams(t *testing.T) *secured {
+	s := newSecured(t, "server1")
+	s.issue("ops", "operator")
+	s.issue("searcher", "operator", "--owner", "Search.Team")
+	s.issue("watch", "auditor")
+	s.launchAll()
+	for _, team := range [][3]string{{"web1", "Search.Team", "find"}, {"db1", "billing", "pay"}} {
+		s.issue(team[0], "agent")
+		s.ok(t, "register", team[0], "--owner", team[1])
+		must(t, s.agent(team[0], "--creds", team[0]+".creds"))
+		s.apply(t, api.Workload{Name: team[2], Owner: team[1], Run: &api.Run{Command: []string{"sh", "-c", "echo output of " + team[2] + "; exec sleep 1000"}}})
+	}
+	s.ok(t, "register", "spare", "--free", "--agentless")
+	s.ok(t, "wait", "running", "find", "pay")
+	s.ok(t, "wait", "settled")
+	return s
+}
+
+func TestEachRoleIsHeldToItsRights(t *testing.T) {
+	t.Parallel()
+	s := twoTeams(t)
+	for name, test := range map[string]func(*secured){
+		"a client without credentials cannot connect":                     strangersStayOut,
+		"an auditor cannot write":                                         anAuditorOnlyReads,
+		"an agent cannot act for or read another host":                    anAgentKeepsToItsHost,
+		"an operator cannot touch another owner's work":                   anOperatorKeepsToItsOwners,
+		"nobody outside the control account appends to or purges the log": theLogIsOutOfReach,
+		"the actor cannot be forged":                                      theActorIsTheCredentials,
+	} {
+		t.Run(name, func(t *testing.T) {
+			own := *s
+			own.t = t
+			test(&own)
+		})
+	}
+	secretsStayInTheirFiles(s)
+}
+
+func strangersStayOut(s *secured) {
+	s.ok(s.t, "creds", "init", "--keys", "other")
+	s.ok(s.t, "creds", "issue", "root", "--role", "admin", "--keys", "other", "--out", "stranger.creds")
+	for user, options := range map[string][]nats.Option{"": {nats.UserInfo("local", "x")}, "stranger": nil} {
+		if _, err := s.dial(user, s.url, options...); !errors.Is(err, nats.ErrAuthorization) {
+			s.t.Errorf("%q: %v", user, err)
+		}
+	}
+	if _, err := s.dial("", s.url); !errors.Is(err, nats.ErrAuthorization) {
+		s.t.Errorf("without credentials: %v", err)
+	}
+	if _, err := s.dial("root", s.url, nats.RootCAs(filepath.Join(s.dir, "other/ca.pem"))); !errors.As(err, new(*tls.CertificateVerificationError)) {
+		s.t.Errorf("with another CA: %v", err)
+	}
+	s.refused("does not let this user in", "get", "hosts", "--creds", "stranger.creds")
+	s.issue("brief", "operator", "--for", "1s")
+	must(s.t, eventually(func() error {
+		_, err := s.dial("brief", s.url)
+		return errorIf(err == nil, "expired credentials still work")
+	}))
+}
+
+func anAuditorOnlyReads(s *secured) {
+	as := func(args ...string) []string { return append(args, "--creds", "watch.creds") }
+	s.refused("watch is an auditor, and may not send commands", as("freeze", "web1")...)
+	s.refused("may not read the output", as("logs", "find")...)
+	s.refused("may not read as other", as("events", "--durable", "other")...)
+	s.cannotPublish("watch", "muster.cmd.host.freeze", "muster.agent.sync.web1", "muster.logs.web1", "$JS.API.CONSUMER.CREATE.MUSTER_EVENTS.audit-watch",
+		"$JS.API.CONSUMER.DELETE.MUSTER_EVENTS.audit-watch", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.audit-other", "$JS.ACK.MUSTER_EVENTS.audit-other.1.1.1.1.0")
+	s.cannotHear("watch", "muster.cmd.>", "_PRIVATE.>", ">")
+	export := s.ok(s.t, "log", "export")
+	for _, args := range [][]string{{"log", "export"}, {"events", "--durable", "watch", "-o", "json"}} {
+		if seen := s.ok(s.t, as(args...)...); seen != export {
+			s.t.Errorf("%v gave %d bytes of the log's %d", args, len(seen), len(export))
+		}
+	}
+	must(s.t, errorIf(s.ok(s.t, as("events", "--durable", "watch")...) != "", "the auditor's place was not kept"))
+	s.ok(s.t, as("log", "verify")...)
+}
+
+func anAgentKeepsToItsHost(s *secured) {
+	s.refused("for host web1, not db1", "agent", "--name", "db1", "--data", "thief", "--creds", "web1.creds")
+	s.refused("may not ask queries", "get", "hosts", "--creds", "web1.creds")
+	s.cannotPublish("web1", "muster.agent.sync.db1", "muster.agent.sync.web1.example.com", "muster.cmd.host.freeze", "muster.query.placements",
+		"muster.logs.db1", "muster.nudge.db1", "$JS.API.STREAM.MSG.GET.MUSTER_EVENTS", "_INBOX.x")
+	s.cannotHear("web1", "muster.events.>", "muster.refused.>", "muster.nudge.db1", "muster.logs.db1", "muster.owned.*.db1", "muster.agent.>", "_INBOX.>", "_PRIVATE.>")
+}
+
+func anOperatorKeepsToItsOwners(s *secured) {
+	as := func(command string) []string { return append(strings.Fields(command), "--creds", "searcher.creds") }
+	for name, spec := range map[string]string{
+		"theirs": "{kind: Workload, name: new, owner: billing}", "unowned": "{kind: Workload, name: new}",
+		"takeover": "{kind: Workload, name: pay, owner: Search.Team}", "sidekick": "{kind: Workload, name: spy, owner: Search.Team, machineOf: pay}",
+		"alias": "{kind: Host, name: web1, aliases: [db2]}", "labels": "{kind: Host, name: db1, labels: {a: b}}",
+		"own": "{kind: Workload, name: mine, owner: Search.Team, replicas: 0}",
+	} {
+		must(s.t, os.WriteFile(filepath.Join(s.dir, name+".yaml"), []byte(spec), 0o600))
+	}
+	before := len(s.replay())
+	for _, command := range []string{
+		"scale pay 0", "scale pay 0 --dry-run", "delete workload pay", "move pay/0 web1", "logs pay",
+		"freeze db1", "freeze web1 db1", "freeze spare", "decommission db1", "inactivate db1", "inactivate unseen", "activate db1", "activate web1 --force",
+		"label db1 a=b", "fence db1", "release db1 --force", "release web1 --drain --to billing", "reserve spare --owner billing", "reserve spare",
+		"reserve db1 --owner Search.Team", "delete host spare", "register new --owner Search.Team", "events --durable searcher",
+		"apply -f theirs.yaml", "apply -f unowned.yaml", "apply -f takeover.yaml", "apply -f sidekick.yaml", "apply -f alias.yaml", "apply -f labels.yaml",
+	} {
+		s.refused("forbidden", as(command)...)
+	}
+	nc := s.as("searcher")
+	_, err := client.New(nc).Send(s.t.Context(), &api.Rebalance{Moves: []api.Move{{Workload: "pay", From: "db1", To: "web1"}}})
+	must(s.t, errorIf(err == nil || api.AsError(err).Code != api.Forbidden, "a planned move: %v", err))
+	s.cannotPublish("searcher", "muster.logs.db1", "muster.owned.billing.db1", "muster.agent.sync.web1")
+	answer, err := nc.Request("muster.owned.!search~!team.db1", []byte("{}"), 10*time.Second)
+	must(s.t, err)
+	must(s.t, errorIf(!strings.Contains(string(answer.Data), `"forbidden"`), "db1 said %s", answer.Data))
+	must(s.t, errorIf(len(s.replay()) != before, "a refused command wrote something"))
+
+	for _, command := range []string{"apply -f own.yaml", "scale find 1", "reserve spare --owner Search.Team", "release spare", "rebalance"} {
+		s.ok(s.t, as(command)...)
+	}
+	must(s.t, errorIf(s.ok(s.t, as("logs find")...) != "output of find\n", "it cannot read its own output"))
+	s.ok(s.t, as("freeze --all")...)
+	holds := s.ok(s.t, "get", "holds")
+	must(s.t, errorIf(!strings.Contains(holds, "web1") || strings.Contains(holds, "db1") || strings.Contains(holds, "spare"), "--all froze:\n%s", holds))
+	s.ok(s.t, "scale", "pay", "1", "--creds", "ops.creds")
+}
+
+func theLogIsOutOfReach(s *secured) {
+	before := s.ok(s.t, "log", "export")
+	const event = "muster.events.host.frozen.web1"
+	destructive := []string{"$JS.API.STREAM.PURGE.MUSTER_EVENTS", "$JS.API.STREAM.DELETE.MUSTER_EVENTS", "$JS.API.STREAM.MSG.DELETE.MUSTER_EVENTS", "$JS.API.STREAM.UPDATE.MUSTER_EVENTS"}
+	for _, user := range []string{"ops", "watch", "web1"} {
+		s.cannotPublish(user, append(destructive, event, "muster.live.host.frozen.web1", "muster.control.propose")...)
+	}
+	s.cannotPublish("root", event)
+	root := s.as("root")
+	for _, subject := range destructive {
+		answer, err := root.Request(subject, nil, 10*time.Second)
+		must(s.t, errorIf(!errors.Is(err, nats.ErrNoResponders) && (err != nil || !strings.Contains(string(answer.Data), `"error"`)), "the admin reached %s: %v", subject, err))
+	}
+	// A reply, or a consumer's delivery, goes wherever the caller says.
+	js, err := jetstream.New(root)
+	must(s.t, err)
+	for i, target := range append(destructive, event, "muster.cmd.placement.rebalance", "muster.agent.sync.new") {
+		for _, subject := range []string{"muster.query.hosts", "muster.logs.web1", "$JS.API.STREAM.INFO.MUSTER_EVENTS"} {
+			nc := s.as("root")
+			_, _ = nc.PublishRequest(subject, target, nil), nc.Flush()
+			nc.Close()
+		}
+		for _, empty := range []bool{false, true} {
+			ctx, cancel := context.WithTimeout(s.t.Context(), 200*time.Millisecond)
+			_, _ = js.CreatePushConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
+				Name: fmt.Sprint("push", i, empty), DeliverSubject: target, HeadersOnly: empty, AckPolicy: jetstream.AckNonePolicy,
+			})
+			cancel()
+		}
+	}
+	s.ok(s.t, "wait", "settled")
+	must(s.t, errorIf(s.ok(s.t, "log", "export") != before, "the log has changed"))
+}
+
+func theActorIsTheCredentials(s *secured) {
+	nc, err := s.dial("searcher", s.url, nats.Name("root"))
+	must(s.t, err)
+	send := func(body string) (reply api.Reply) {
+		forged := nats.Header{"Nats-Request-Info": {`{"kind":"Client","name_tag":"root","tags":["role:admin"]}`}}
+		msg, err := nc.RequestMsg(&nats.Msg{Subject: "muster.cmd.host.freeze", Data: []byte(body), Header: forged}, 10*time.Second)
+		must(s.t, err)
+		must(s.t, json.Unmarshal(msg.Data, &reply))
+		return reply
+	}
+	must(s.t, errorIf(send(`{"hosts":["db1"]}`).Error.Code != api.Forbidden, "a forged role counts"))
+	must(s.t, errorIf(send(`{"hosts":["web1"],"actor":"root"}`).Error.Code != api.Invalid, "a command may name its actor"))
+	reply := send(`{"hosts":["web1"],"holder":"root"}`)
+	must(s.t, reply.Err())
+	if e := s.replay()[reply.Seq-1]; e.Actor != "searcher" || e.Unverified {
+		s.t.Errorf("the actor is %+v", e.Origin)
+	}
+}
+
+func secretsStayInTheirFiles(s *secured) {
+	secret := regexp.MustCompile(`\bS[OAU][A-Z2-7]{56}\b|PRIVATE KEY|eyJ0eXAi`)
+	found := 0
+	must(s.t, filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
+		content, _ := os.ReadFile(path)
+		// The accounts are signed, and public.
+		if err != nil || !secret.Match(content) || strings.HasSuffix(path, ".jwt") {
+			return err
+		}
+		found++
+		info, _ := entry.Info()
+		return errorIf(info.Mode().Perm() != 0o600 || !matches(`(\.creds|authority\.json|identity\.json|key\.pem)$`, path), "%s, of mode %v, holds a secret", path, info.Mode())
+	}))
+	must(s.t, errorIf(found < 8, "only %d files hold secrets", found))
+	must(s.t, errorIf(secret.MatchString(s.ok(s.t, "log", "export")+s.ok(s.t, "events", "--refused", "-o", "json")), "the log holds a secret"))
+}
+
+func TestARevokedUserStaysOutAfterARestart(t *testing.T) {
+	t.Parallel()
+	s := newSecured(t, threeServers...)
+	s.launchAll()
+	s.issue("leaver", "operator")
+	s.issue("stayer", "operator")
+	connected, err := s.dial("leaver", s.urls[0])
+	must(t, err)
+	shutOut := func(url string) error {
+		_, err := s.dial("leaver", url)
+		return errorIf(!errors.Is(err, nats.ErrAuthorization), "%s: %v", url, err)
+	}
+	// The third server misses the revocation, and learns of it from the others.
+	s.restart("server3", syscall.SIGTERM, func() {
+		output := s.ok(t, "creds", "revoke", "leaver")
+		must(t, errorIf(!strings.Contains(output, "2 servers: server1, server2"), "it said %s", output))
+		must(t, errors.Join(shutOut(s.urls[0]), shutOut(s.urls[1])))
+		must(t, eventually(func() error { return errorIf(!connected.IsClosed(), "the user is still connected") }))
+	})
+	must(t, eventually(func() error { return shutOut(s.urls[2]) }))
+	for _, name := range s.servers {
+		must(t, s.signal(name, syscall.SIGKILL))
+	}
+	// Each starts alone, with an identity that is older than the revocation.
+	for i, name := range s.servers {
+		s.launch(name)
+		must(t, errors.Join(s.logged(name, "listening"), shutOut(s.urls[i])))
+		_, err := s.dial("stayer", s.urls[i])
+		must(t, errors.Join(err, s.signal(name, syscall.SIGKILL)))
+	}
+}

@@ -1,0 +1,38 @@
+package api
+
+// PlaneStatus says how the control plane stands. Its Seq is the log's head.
+type PlaneStatus struct {
+	Status
+	// Controller names the one that leads. It is empty while none answers.
+	Controller  string `json:"controller"`
+	LogBytes    uint64 `json:"logBytes"`
+	MaxLogBytes int64  `json:"maxLogBytes"`
+	// Servers lists those that hold a copy of the log.
+	Servers []ServerStatus `json:"servers"`
+}
+
+// ServerStatus tells of one copy of the log.
+type ServerStatus struct {
+	Name string `json:"name"`
+	// State is leader, current, behind or offline.
+	State string `json:"state"`
+}
+
+// LogQuery asks for the stored messages after a sequence, void ones too, for a caller who checks the chain itself.
+type LogQuery struct {
+	After uint64 `json:"after,omitempty"`
+}
+
+// LogPage holds the next of them. Its Seq is the log's head.
+type LogPage struct {
+	Status
+	// Stored holds each as a string, so that its bytes arrive unchanged.
+	Stored []string `json:"stored"`
+}
+
+// AuditorPlace names the caller's durable consumer, which the query has made if it was missing.
+// Its Seq is the last event that was acknowledged.
+type AuditorPlace struct {
+	Status
+	Consumer string `json:"consumer"`
+}

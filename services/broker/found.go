@@ -1,0 +1,137 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/folder"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/serve"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// AwaitLog returns once a majority of the cluster serves the log. A new cluster makes it only when all three servers
+// have met, since any of them may bring a log from before the cluster, which is then copied in.
+func (b *Broker) AwaitLog(ctx context.Context) error {
+	if b.member == nil {
+		return nil
+	}
+	log := journal.Open(b.member.nc)
+	return await(ctx, b.config, func() error {
+		info, err := log.Info(ctx)
+		shape := journal.Shape{MaxBytes: b.config.MaxLogBytes, Replicas: clusterSize, Witnessed: true}
+		switch missing := errors.Is(err, jetstream.ErrStreamNotFound); {
+		case missing:
+			if err := b.checkRoll(); err != nil {
+				return err
+			}
+		case err != nil:
+			return fmt.Errorf("waiting for the other servers (%s)", b.whoIsHere())
+		case journal.IsFilling(info) && !b.member.brings.Load():
+			return errors.New("waiting while another server copies its log into the cluster")
+		}
+		if b.member.brings.Load() {
+			return b.adopt(ctx, log, shape)
+		}
+		return log.Create(ctx, shape)
+	})
+}
+
+// await repeats a step until it succeeds or is refused, and says what it waits for once that has lasted a while.
+func await(ctx context.Context, config Config, step func() error) error {
+	const patience = 3 * time.Second
+	for began, logged := time.Now(), ""; ; {
+		err := step()
+		if _, refused := errors.AsType[*api.Error](err); err == nil || refused {
+			return err
+		}
+		if ctx.Err() == nil && time.Since(began) > patience && err.Error() != logged {
+			logged = err.Error()
+			config.Log.Warn().Msg(logged)
+		}
+		if !serve.Sleep(ctx, 100*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+type presence struct {
+	Name   string `json:"name"`
+	Brings bool   `json:"brings"`
+}
+
+func (b *Broker) answerRoll(msg *nats.Msg) {
+	serve.Respond(b.member.nc, msg.Reply, presence{b.config.Identity.Name(), b.member.brings.Load()})
+}
+
+// callRoll maps the name of each server that answers to whether it brings a log.
+func callRoll(nc *nats.Conn) map[string]bool {
+	present := map[string]bool{}
+	answers, err := nc.SubscribeSync(nc.NewInbox())
+	if err != nil || nc.PublishRequest(wire.Roll, answers.Subject, nil) != nil {
+		return present
+	}
+	defer func() { _ = answers.Unsubscribe() }()
+	for len(present) < clusterSize {
+		var p presence
+		if msg, err := answers.NextMsg(500 * time.Millisecond); err != nil || json.Unmarshal(msg.Data, &p) != nil {
+			break
+		}
+		present[p.Name] = p.Brings
+	}
+	return present
+}
+
+func (b *Broker) whoIsHere() string {
+	return "in touch: " + strings.Join(slices.Sorted(maps.Keys(callRoll(b.member.nc))), ", ")
+}
+
+// checkRoll returns nil if this server may make the log.
+func (b *Broker) checkRoll() error {
+	present := callRoll(b.member.nc)
+	if len(present) < clusterSize {
+		return fmt.Errorf("waiting for all three servers, to make the log (%s)", b.whoIsHere())
+	}
+	maps.DeleteFunc(present, func(_ string, brings bool) bool { return !brings })
+	switch bringers := strings.Join(slices.Sorted(maps.Keys(present)), " and "); {
+	case len(present) > 1 && b.member.brings.Load():
+		return api.Refuse(api.Conflict, "%s each bring a log of their own", bringers).WithHint("keep one, and give the others empty data folders")
+	case len(present) > 0 && !b.member.brings.Load():
+		return fmt.Errorf("waiting for %s to bring its log", bringers)
+	}
+	return nil
+}
+
+// adopt copies this server's own log into the cluster. It can go on from wherever a crash left it.
+func (b *Broker) adopt(ctx context.Context, to *journal.Log, shape journal.Shape) error {
+	old, err := startOffline(ctx, Config{Dir: b.config.Dir, Log: b.config.Log}, b.config.Dir)
+	if err != nil {
+		return api.AsError(err)
+	}
+	nc, err := old.Control("adopt")
+	if err == nil {
+		err = copyLog(ctx, journal.Open(nc), to, shape)
+		nc.Close()
+	}
+	if old.Stop(); err != nil {
+		return err
+	}
+	kept := filepath.Join(b.config.Dir, adoptedDir)
+	if err := folder.Rename(filepath.Join(b.config.Dir, storeDir), kept); err != nil {
+		return api.AsError(err)
+	}
+	b.member.brings.Store(false)
+	b.config.Log.Info().Msgf("the cluster has taken over this server's log; %s keeps the old files, and can be deleted", kept)
+	return nil
+}

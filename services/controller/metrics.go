@@ -1,0 +1,33 @@
+package controller
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/muster-fleet/muster/services/api"
+)
+
+type metrics struct {
+	commands, refusals *prometheus.CounterVec
+	commits            prometheus.Histogram
+	leading            prometheus.Gauge
+}
+
+func newMetrics(registry prometheus.Registerer) metrics {
+	with := promauto.With(registry)
+	return metrics{
+		commands: with.NewCounterVec(prometheus.CounterOpts{Name: "muster_commands_total", Help: "Commands answered."}, []string{"command"}),
+		refusals: with.NewCounterVec(prometheus.CounterOpts{Name: "muster_refusals_total", Help: "Commands refused."}, []string{"command", "code"}),
+		commits: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "muster_commit_duration_seconds", Help: "Time from the start of an append to its acknowledgement.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 15),
+		}),
+		leading: with.NewGauge(prometheus.GaugeOpts{Name: "muster_controller_leading", Help: "1 while this controller takes commands."}),
+	}
+}
+
+func (m metrics) count(command string, outcome api.Status) {
+	if m.commands.WithLabelValues(command).Inc(); !outcome.OK {
+		m.refusals.WithLabelValues(command, string(outcome.Error.Code)).Inc()
+	}
+}

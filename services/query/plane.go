@@ -1,0 +1,100 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/access"
+	"github.com/muster-fleet/muster/services/internal/journal"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// These queries are about the stream and its servers, so no export can answer them.
+
+func (s *service) status(ctx context.Context, body []byte) (status api.PlaneStatus, err error) {
+	var controller string
+	if err := api.Decode(body, &struct{}{}); err != nil {
+		return status, err
+	}
+	err = s.source.Now(ctx, func(state *projections.State) error {
+		controller = state.Controller()
+		return nil
+	})
+	if err != nil {
+		return status, err
+	}
+	info, err := s.source.Info(ctx)
+	if err != nil {
+		return status, err
+	}
+	status = api.PlaneStatus{
+		Status: api.Status{OK: true, Seq: info.State.LastSeq}, LogBytes: info.State.Bytes, MaxLogBytes: info.Config.MaxBytes,
+		Servers: []api.ServerStatus{{Name: s.nc.ConnectedServerName(), State: "leader"}},
+	}
+	if info.Cluster != nil && info.Cluster.Leader != "" {
+		status.Servers[0].Name = info.Cluster.Leader
+		for _, peer := range info.Cluster.Replicas {
+			server := api.ServerStatus{Name: peer.Name, State: "behind"}
+			switch {
+			// A follower answers a heartbeat each second.
+			case peer.Offline || peer.Active == 0 || peer.Active > 2*time.Second:
+				server.State = "offline"
+			case peer.Current:
+				server.State = "current"
+			}
+			status.Servers = append(status.Servers, server)
+		}
+	}
+	slices.SortFunc(status.Servers, func(a, b api.ServerStatus) int { return cmp.Compare(a.Name, b.Name) })
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if msg, err := s.nc.RequestWithContext(ctx, wire.PingPrefix+cmp.Or(controller, "none"), nil); err == nil {
+		status.Controller = cmp.Or(string(msg.Data), controller)
+	}
+	return status, nil
+}
+
+func (s *service) stored(ctx context.Context, body []byte) (page api.LogPage, err error) {
+	// Quoting may double a message, and the page must pass a server's default limit.
+	const pageBytes = 400 << 10
+	var q api.LogQuery
+	if err := api.Decode(body, &q); err != nil {
+		return page, err
+	}
+	head, err := s.source.SureHead(ctx)
+	if err != nil {
+		return page, err
+	}
+	if q.After > head {
+		return page, journal.Damaged(head+1, "the log ends before it, though %d was read", q.After)
+	}
+	page, size := api.LogPage{Status: api.Status{OK: true, Seq: head}, Stored: []string{}}, 0
+	err = s.source.ReadStored(ctx, q.After, head, func(stored []byte) error {
+		if size += len(stored); size > pageBytes && len(page.Stored) > 0 {
+			return journal.Stop
+		}
+		page.Stored = append(page.Stored, string(stored))
+		return nil
+	})
+	// What is sound goes out first; the next page then begins at the fault.
+	if len(page.Stored) > 0 {
+		return page, nil
+	}
+	return page, err
+}
+
+func (s *service) auditor(ctx context.Context, caller access.Caller, body []byte) (place api.AuditorPlace, err error) {
+	if err := cmp.Or(api.Decode(body, &struct{}{}), caller.MayAudit(caller.Name), access.CheckAuditor(caller.Name)); err != nil {
+		return place, err
+	}
+	consumer, err := s.source.Durable(ctx, access.Durable(caller.Name))
+	if err != nil {
+		return place, err
+	}
+	info := consumer.CachedInfo()
+	return api.AuditorPlace{Status: api.Status{OK: true, Seq: journal.Acknowledged(info)}, Consumer: info.Name}, nil
+}
