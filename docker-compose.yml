@@ -49,7 +49,7 @@ services:
   # It makes whatever is missing, and ends. No other service sees the signing keys.
   keys:
     <<: *muster
-    user: root
+    user: "0"
     environment:
       MUSTER_KEYS: /keys
       NATS_URL: tls://server1,tls://server2,tls://server3

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -203,11 +202,12 @@ func theLogIsOutOfReach(s *secured) {
 			nc.Close()
 		}
 		for _, empty := range []bool{false, true} {
-			ctx, cancel := context.WithTimeout(s.t.Context(), 200*time.Millisecond)
-			_, _ = js.CreatePushConsumer(ctx, events.Stream, jetstream.ConsumerConfig{
-				Name: fmt.Sprint("push", i, empty), DeliverSubject: target, HeadersOnly: empty, AckPolicy: jetstream.AckNonePolicy,
+			_, err := js.CreatePushConsumer(s.t.Context(), events.Stream, jetstream.ConsumerConfig{
+				Name: fmt.Sprintf("push-%d-%t", i, empty), DeliverSubject: target, HeadersOnly: empty, AckPolicy: jetstream.AckNonePolicy,
 			})
-			cancel()
+			// Those aimed at a service may be made; what they deliver has no role.
+			refused := err != nil && strings.Contains(err.Error(), "deliver subject")
+			must(s.t, errorIf(refused != (i <= len(destructive)), "a consumer aimed at %s: %v", target, err))
 		}
 	}
 	s.ok(s.t, "wait", "settled")

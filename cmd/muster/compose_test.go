@@ -55,7 +55,7 @@ func startCompose(t *testing.T) *composed {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("%.20000s", c.do("logs", "--no-color"))
+			t.Logf("%s", c.do("logs", "--no-color", "--tail", "40"))
 		}
 		c.do("--profile", "cli", "down", "--volumes", "--timeout", "1", "--rmi", "local")
 	})

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,14 +69,45 @@ func (b *Broker) route(ctx context.Context, options *server.Options) error {
 		PingInterval: time.Second, MaxPingsOut: 2, AuthTimeout: 10, TLSTimeout: 5,
 	}
 	if !config.NoTLS {
-		options.Cluster.TLSConfig = config.Identity.TLS()
-		options.Cluster.TLSConfig.ClientAuth = tls.RequireAndVerifyClientCert
+		if err := secureRoutes(&options.Cluster, config); err != nil {
+			return err
+		}
 	}
 	for _, peer := range config.Peers {
 		address, _ := peerAddress(peer)
 		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", User: url.UserPassword(routeUser, secret), Host: address})
 	}
 	return checkPort(ctx, config.address(), config.ClusterPort, "--cluster-port")
+}
+
+func secureRoutes(cluster *server.ClusterOpts, config Config) error {
+	// peersIn returns those that a certificate is good for.
+	peersIn := func(cert *x509.Certificate) (addresses []string) {
+		for _, peer := range config.Peers {
+			address, _ := peerAddress(peer)
+			if host, _, _ := net.SplitHostPort(address); cert.VerifyHostname(host) == nil {
+				addresses = append(addresses, address)
+			}
+		}
+		return addresses
+	}
+	cluster.TLSConfig = config.Identity.TLS()
+	cluster.TLSConfig.ClientAuth = tls.RequireAndVerifyClientCert
+	// A CA of the user's own may have signed many other machines.
+	cluster.TLSConfig.VerifyConnection = func(state tls.ConnectionState) error {
+		if len(peersIn(state.PeerCertificates[0])) == 0 {
+			return errors.New("the certificate is for none of the peers")
+		}
+		return nil
+	}
+	switch own := peersIn(cluster.TLSConfig.Certificates[0].Leaf); len(own) {
+	case 0:
+		return fmt.Errorf("the certificate of %s is for none of the peers; name this server among them, or add its address with muster creds server --address", config.Identity.Name())
+	case 1:
+		// Otherwise the others pass on its IP address, which the certificate may not name.
+		cluster.Advertise = own[0]
+	}
+	return nil
 }
 
 // membership is what a cluster knows a data folder by. Under another name or other keys, its votes and its log would be lost.

@@ -3,39 +3,57 @@ package broker
 import (
 	"fmt"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 )
 
-// serverLog passes on the server's warnings and errors.
+// serverLog passes on the server's warnings and errors. It repeats itself several times a second while a peer is down,
+// and anyone who can reach the port can make it complain, so messages that differ only in their numbers pass once in a while.
 type serverLog struct {
 	log   zerolog.Logger
 	fatal chan error
+
+	mu    sync.Mutex
+	said  map[string]bool
+	since time.Time
 }
 
-func newServerLog(log zerolog.Logger) serverLog {
-	// Anyone who can reach the port can make the server complain.
-	return serverLog{log: log.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second}), fatal: make(chan error, 1)}
+func newServerLog(log zerolog.Logger) *serverLog {
+	return &serverLog{log: log, fatal: make(chan error, 1), said: map[string]bool{}}
 }
 
-func (serverLog) Noticef(string, ...any) {}
-func (serverLog) Debugf(string, ...any)  {}
-func (serverLog) Tracef(string, ...any)  {}
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}
 
-func (l serverLog) Warnf(format string, args ...any)  { l.log.Warn().Msg(redacted(format, args)) }
-func (l serverLog) Errorf(format string, args ...any) { l.log.Error().Msg(redacted(format, args)) }
+func (l *serverLog) Warnf(format string, args ...any)  { l.pass(zerolog.WarnLevel, format, args) }
+func (l *serverLog) Errorf(format string, args ...any) { l.pass(zerolog.ErrorLevel, format, args) }
 
-func (l serverLog) Fatalf(format string, args ...any) {
+func (l *serverLog) Fatalf(format string, args ...any) {
 	select {
 	case l.fatal <- fmt.Errorf(format, args...):
 	default:
 	}
 }
 
-// tokens matches the JWTs and the seeds that the server may quote from a client.
-var tokens = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+|\bS[OAU][A-Z2-7]{56}\b`)
+var (
+	// tokens matches the JWTs and the seeds that the server may quote from a client.
+	tokens  = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+|\bS[OAU][A-Z2-7]{56}\b`)
+	numbers = regexp.MustCompile(`\d+`)
+)
 
-func redacted(format string, args []any) string {
-	return "nats: " + tokens.ReplaceAllString(fmt.Sprintf(format, args...), "[redacted]")
+func (l *serverLog) pass(level zerolog.Level, format string, args []any) {
+	const period, most = 30 * time.Second, 100
+	text := tokens.ReplaceAllString(fmt.Sprintf(format, args...), "[redacted]")
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.since) > period {
+		l.since, l.said = time.Now(), map[string]bool{}
+	}
+	if kind := numbers.ReplaceAllString(text, ""); !l.said[kind] && len(l.said) < most {
+		l.said[kind] = true
+		l.log.WithLevel(level).Msg("nats: " + text)
+	}
 }

@@ -167,10 +167,25 @@ func (a *auditor) take(ctx context.Context, chain *journal.Chain, msg jetstream.
 		return err
 	case meta.Sequence.Stream <= chain.Read.Seq:
 		return nil // Delivered again, because its commit took long to complete.
-	case meta.Sequence.Stream > chain.Read.Seq+1:
-		return a.outOfStep(ctx, chain)
 	}
-	commit, err := chain.Add(msg.Data())
+	// A skipped message was lost on the way, or is damaged in the copy that the consumer reads.
+	for chain.Read.Seq+1 < meta.Sequence.Stream {
+		skipped, err := a.log.Get(ctx, chain.Read.Seq+1)
+		if err == nil {
+			err = a.add(chain, skipped.Stored)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := a.add(chain, msg.Data()); err != nil || chain.Torn() != nil {
+		return err
+	}
+	return msg.Ack()
+}
+
+func (a *auditor) add(chain *journal.Chain, stored []byte) error {
+	commit, err := chain.Add(stored)
 	if err != nil || commit == nil {
 		return err
 	}
@@ -180,5 +195,5 @@ func (a *auditor) take(ctx context.Context, chain *journal.Chain, msg jetstream.
 		}
 	}
 	a.seen = chain.Read
-	return msg.Ack()
+	return nil
 }

@@ -25,6 +25,8 @@ type Liveness struct {
 	interval, timeout time.Duration
 	listened          time.Duration
 	heard             map[string]time.Duration
+	// recovery is when the agents that were lost together have had their time to return.
+	recovery time.Duration
 }
 
 // NewLiveness returns a Liveness that has just heard every agent.
@@ -37,7 +39,7 @@ func (l *Liveness) Listened(d time.Duration) { l.listened += d }
 
 // Reset gives every agent the whole timeout again, after a time when none could be heard.
 func (l *Liveness) Reset() {
-	l.listened = 0
+	l.listened, l.recovery = 0, max(l.recovery-l.listened, 0)
 	clear(l.heard)
 }
 
@@ -47,6 +49,7 @@ func (l *Liveness) silence(host string) time.Duration { return l.listened - l.he
 
 // Housekeep writes what the passing of time has brought about.
 func (b *Batch) Housekeep() {
+	b.noteMassLoss()
 	var silent []*projections.Host
 	for host := range b.State.Hosts() {
 		if liveness := host.Agent.Liveness; (liveness == projections.AgentUp || liveness == projections.AgentLeft) &&
@@ -64,6 +67,14 @@ func (b *Batch) Housekeep() {
 		}
 	}
 	b.declareLost(silent)
+}
+
+// noteMassLoss keeps the brake on for a while after it would lift. Agents that were cut off together return
+// within moments of each other, and the first few must not get the work of the rest replaced.
+func (b *Batch) noteMassLoss() {
+	if rules.Braked(b.State.Agents()) {
+		b.Liveness.recovery = b.Liveness.listened + b.Liveness.timeout
+	}
 }
 
 func (b *Batch) due(t time.Time) bool { return !t.IsZero() && !b.now.Before(t) }

@@ -55,6 +55,9 @@ func (b *Batch) place(p wire.Proposal) error {
 	if demand == nil || demand.Purpose != p.Purpose || demand.Only != "" && demand.Only != p.Node {
 		return api.Refuse(api.Stale, "%s no longer needs that placement", name)
 	}
+	if p.Purpose == events.ForLoss && b.Liveness.listened < b.Liveness.recovery {
+		return api.Refuse(api.Unavailable, "%s waits, since agents that were lost together are returning", name)
+	}
 	host, ok := b.State.Node(p.Node)
 	if !ok {
 		return api.Refuse(api.Stale, "reservation %s has ended", p.Node)

@@ -44,6 +44,8 @@ func Open(nc *nats.Conn) *Log {
 // JetStream returns the JetStream context that the log uses.
 func (l *Log) JetStream() jetstream.JetStream { return l.js }
 
+func (l *Log) clustered() bool { return l.nc.ConnectedClusterName() != "" || !l.nc.IsConnected() }
+
 // insist repeats a harmless request, with ever more patience, for as long as it goes unanswered.
 func insist[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -103,7 +105,12 @@ func (l *Log) store(ctx context.Context, after uint64, sealed []events.Event) er
 	if err != nil {
 		return err
 	}
-	return readAck(ack.Data, after+uint64(len(sealed)))
+	err = readAck(ack.Data, after+uint64(len(sealed)))
+	// As a partition heals, the deposed server hears the commit too, and may refuse it before the leader accepts it.
+	if errors.Is(err, ErrFenced) && l.clustered() {
+		return errors.New("a server says that the log has moved on")
+	}
+	return err
 }
 
 // The server's error codes for a wrong expected sequence, alone and in a cluster, and for a refused store.

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
 )
 
 // Forever stands for no end to a range.
@@ -23,7 +24,7 @@ const (
 	// idle is how long a reader waits before it asks whether the next message can be read at all.
 	idle = time.Second
 	// shortRange is fetched message by message. That needs no consumer, which a cluster cannot make while it elects.
-	shortRange = 16
+	shortRange = 32
 	// cursorTries is how often a reader tries to get past one message. Each cursor reads a copy of the server's choosing.
 	cursorTries = 12
 )
@@ -43,22 +44,17 @@ func (l *Log) Read(ctx context.Context, chain *Chain, until uint64, visit func([
 // ReadStored passes on each message after one sequence, through until, with no gap and no other check.
 // until must not lie past the head.
 func (l *Log) ReadStored(ctx context.Context, after, until uint64, visit func(stored []byte) error) error {
-	for ; after < until && until-after <= shortRange; after++ {
-		stored, err := l.getStored(ctx, after+1)
-		if IsDamage(err) {
-			break
-		}
-		if err == nil {
-			err = visit(stored)
-		}
-		if err != nil {
-			return IgnoreStop(err)
-		}
-	}
 	for tries, stuck := 0, after; after < until; tries++ {
-		err := l.consume(ctx, &after, until, visit)
+		var err error
+		if tries == 0 && until-after <= shortRange {
+			err = l.fetch(ctx, &after, until, visit)
+		} else {
+			err = l.consume(ctx, &after, until, visit)
+		}
 		halt, halted := errors.AsType[halt](err)
-		if !halted {
+		if err == nil {
+			continue
+		} else if !halted {
 			return IgnoreStop(err)
 		}
 		if after != stuck {
@@ -80,8 +76,26 @@ type halt struct {
 
 func (halt) Error() string { return "the stream does not deliver" }
 
+// fetch reads the copy of the server that leads the stream.
+func (l *Log) fetch(ctx context.Context, after *uint64, until uint64, visit func([]byte) error) error {
+	stream, err := l.stream(ctx)
+	for err == nil && *after < until {
+		var stored []byte
+		if stored, err = l.getFrom(ctx, stream, *after+1); IsDamage(err) && stream.CachedInfo().Config.Replicas > 1 {
+			return halt{skipped: true, server: stream.CachedInfo().Cluster.Leader}
+		} else if err == nil {
+			*after++
+			err = visit(stored)
+		}
+	}
+	return err
+}
+
 func (l *Log) consume(ctx context.Context, after *uint64, until uint64, visit func([]byte) error) error {
 	cursor, err := l.cursor(ctx, events.Stream, *after, nil)
+	if err != nil && ctx.Err() == nil && l.clustered() {
+		return l.fetch(ctx, after, min(until, *after+api.MaxCommitEvents), visit)
+	}
 	if err != nil {
 		return err
 	}
@@ -146,7 +160,17 @@ func (l *Log) getStored(ctx context.Context, seq uint64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	msg, err := insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return stream.GetMsg(ctx, seq) })
+	return l.getFrom(ctx, stream, seq)
+}
+
+func (l *Log) getFrom(ctx context.Context, stream jetstream.Stream, seq uint64) ([]byte, error) {
+	get := func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return stream.GetMsg(ctx, seq) }
+	msg, err := insist(ctx, get)
+	// A deposed server, which lacks the newest messages, may answer too until it hears of the new leader.
+	for tries := 0; errors.Is(err, jetstream.ErrMsgNotFound) && l.clustered() && tries < 4; tries++ {
+		time.Sleep(tryTimeout)
+		msg, err = insist(ctx, get)
+	}
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, unreadable(seq)
 	}
