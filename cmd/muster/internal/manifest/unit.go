@@ -178,6 +178,10 @@ func (r fleetRules) into(w *api.Workload, source Source) (err error) {
 			w.Type = events.Global
 		}
 	}
+	// The spec's own check finds the other clashes, but Global=false leaves no trace in a spec.
+	if w.Host != "" && len(r["Global"]) > 0 {
+		return source.refuse("MachineID combines with no other option; remove one of the two", "[%s] Global: clashes with MachineID", fleetSection)
+	}
 	w.Selector, err = metadataSelector(r["MachineMetadata"], source)
 	return err
 }
