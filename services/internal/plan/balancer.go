@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"container/heap"
 	"math"
-	"slices"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
@@ -17,14 +16,19 @@ type balancer struct {
 	options   Rebalancing
 	within    []bool
 	inspector *rules.Inspector
-	moved     []*unit
-	revising  bool
+	tariffs   map[*balance]tariff
+	effort    effort
+	// moved lists the units that have had a move, and planned counts those that still have.
+	moved   []*unit
+	planned int
 }
 
 // unit is a replica that may move, with its best move as last priced.
 type unit struct {
 	group rules.Group
 	index int
+	// home is the node on which the plan finds it.
+	home int
 	// move is set once the plan holds one. A final one is not revised.
 	move  *api.Move
 	final bool
@@ -56,7 +60,7 @@ func (b *balancer) units() []*unit {
 				continue
 			}
 			if at := b.fleet.index[p.Node]; b.within[at] && len(b.fleet.hosts[at].Holds) == 0 && b.fleet.hosts[at].Serving() {
-				units = append(units, &unit{group: group, index: index, drift: replica.Drift(b.inspector)})
+				units = append(units, &unit{group: group, index: index, home: at, drift: replica.Drift(b.inspector)})
 			}
 		}
 	}
@@ -96,11 +100,9 @@ func (u *unit) clearlyBeats(other *unit) bool {
 
 func (b *balancer) replica(u *unit) rules.Replica { return rules.ReplicaOf(b.state, u.group, u.index) }
 
-func (b *balancer) mayMove(u *unit) bool {
-	if b.revising || u.move != nil {
-		return b.revising && u.moves() && !u.final
-	}
-	return b.options.MaxMoves == 0 || len(b.moved) < b.options.MaxMoves
+// mayAdd reports whether the plan may grow by so many moves.
+func (b *balancer) mayAdd(moves int) bool {
+	return b.options.MaxMoves == 0 || b.planned+moves <= b.options.MaxMoves
 }
 
 func (b *balancer) moves() []api.Move {
@@ -115,7 +117,7 @@ func (b *balancer) moves() []api.Move {
 
 // price finds the unit's best move, and reports whether it is worth making.
 func (b *balancer) price(u *unit) bool {
-	if !b.mayMove(u) {
+	if u.final || !u.moves() && !b.mayAdd(1) {
 		return false
 	}
 	replica := b.replica(u)
@@ -144,7 +146,7 @@ func (b *balancer) price(u *unit) bool {
 			return false
 		}
 		u.to, u.change = b.fleet.hosts[to], scorer.cost(to).minus(staying)
-		return u.drift != "" || u.change.compare(cost{imbalance: -b.leastGain(u, staying.imbalance, from)}) < 0
+		return u.drift != "" || b.pays(u, staying.imbalance, from)
 	}
 	// The hard rules cost the most to check, and the cheapest node mostly meets them.
 	other := func(i int) bool { return i != from && b.within[i] }
@@ -152,23 +154,35 @@ func (b *balancer) price(u *unit) bool {
 		worthwhile(scorer.cheapest(func(i int) bool { return other(i) && demand.Fit(b.fleet.hosts[i]).Fits() })))
 }
 
-// leastGain is the smallest fall in imbalance that is worth a move: a share of one node's part in it.
-func (b *balancer) leastGain(u *unit, imbalance float64, at int) float64 {
-	if u.move != nil {
-		return noise // It moves anyway.
+// pays reports whether a unit's priced move improves the soft rules, and if only the load, by enough.
+func (b *balancer) pays(u *unit, imbalance float64, at int) bool {
+	if u.change.compare(cost{}) >= 0 {
+		return false
 	}
-	return imbalance * 0.1 / max(slices.Max(b.fleet.nodes[at].balance.nodes[:]), 20)
+	if u.change != (cost{imbalance: u.change.imbalance}) {
+		return true
+	}
+	tariff, after := b.tariffs[b.fleet.nodes[at].balance], imbalance+u.change.imbalance
+	gain := tariff.burden(imbalance*imbalance) - tariff.burden(after*after)
+	return gain > 1 || u.moves() && gain > negligible // A replica that moves anyway costs no further move.
 }
 
 // move records a unit's move, or its new destination. A global that breaks a rule has nowhere to go, so it stops.
 func (b *balancer) move(u *unit) {
 	replica := b.replica(u)
 	if u.move == nil {
-		u.move = &api.Move{Workload: u.group.Root().Name, Replica: u.index, From: replica.Current().Node.Host(), Reason: u.reason()}
-		u.final, b.moved = u.to == nil || !replica.Whole(), append(b.moved, u)
+		b.moved = append(b.moved, u)
+	}
+	if !u.moves() {
+		u.move = &api.Move{Workload: u.group.Root().Name, Replica: u.index, From: replica.Current().Node.Host()}
+		u.final = b.effort == appending || u.to == nil || !replica.Whole()
+		b.planned++
 	}
 	if u.to != nil {
 		u.move.To = u.to.Name
+	}
+	if !u.moves() {
+		b.planned--
 	}
 	b.supposeMoved(replica, u.to)
 }
@@ -189,20 +203,6 @@ func (b *balancer) supposeMoved(replica rules.Replica, to *projections.Host) {
 		b.suppose(demand.Place(to, nil, b.newID)...)
 	}
 	b.inspector = rules.Inspect(b.state)
-}
-
-func (u *unit) reason() string {
-	switch {
-	case u.drift != "":
-		return "mends drift: " + u.drift
-	case u.change.unmet < 0:
-		return "meets more desired locations"
-	case u.change.spread < 0:
-		return "evens the spread"
-	case u.change.together < 0:
-		return "parts replicas that share a node"
-	}
-	return "evens the load"
 }
 
 type unitQueue []*unit

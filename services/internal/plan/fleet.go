@@ -27,8 +27,12 @@ func sharesOf(r events.Resources) shares {
 	return shares{float64(r.CPUMillis), float64(r.MemoryBytes), float64(r.DiskBytes)}
 }
 
+// weights says how much each resource counts towards imbalance. Neighbours compete for cpu
+// long before a node is full, while memory and disk only run out.
+var weights = shares{2, 1, 1}
+
 type node struct {
-	// scale turns an amount into a fraction of capacity. It is 0 where the node does not count towards balance.
+	// scale turns an amount into a weighted fraction of capacity. It is 0 where the node does not count towards balance.
 	scale, used shares
 	placements  int
 	balance     *balance
@@ -64,7 +68,7 @@ func (f *fleet) add(host *projections.Host) {
 	n := node{balance: f.balances[host.Node.Owner]}
 	for r, capacity := range sharesOf(host.Capacity()) {
 		if capacity > 0 && !host.Draining() && !host.Lost() {
-			n.scale[r] = 1 / capacity
+			n.scale[r] = weights[r] / capacity
 			n.balance.nodes[r]++
 		}
 	}
