@@ -129,13 +129,17 @@ func (b *Broker) run(ctx context.Context) error {
 	return journal.Open(nc).Create(ctx, journal.Shape{MaxBytes: b.config.MaxLogBytes})
 }
 
-// Watch returns when the context ends, or with an error once the server can store nothing more.
+// Watch sends the clients of a server that is cut off to the others. It returns when the context ends,
+// or with an error once the server can store nothing more.
 func (b *Broker) Watch(ctx context.Context) error {
 	for b.server.JetStreamEnabled() {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(time.Second):
+		case <-time.After(500 * time.Millisecond):
+		}
+		if b.member != nil && b.server.NumRemotes() == 0 {
+			b.shedClients()
 		}
 	}
 	return fmt.Errorf("NATS has stopped storing, as it does when a write fails; make room on the disk of %s, and start again", b.config.Dir)

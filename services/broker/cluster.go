@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"net/url"
 	"os"
@@ -165,6 +166,20 @@ func join(ctx context.Context, config Config) (*Broker, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// shedClients closes the connections from outside this process. Their pings would be answered here for ever, and nothing else.
+func (b *Broker) shedClients() {
+	list, err := b.server.Connz(&server.ConnzOptions{Username: true, Limit: math.MaxInt32})
+	if err != nil {
+		return
+	}
+	for _, conn := range list.Conns {
+		// A revocation can be taken alone.
+		if conn.Port != 0 && conn.Account != b.server.SystemAccount().Name {
+			_ = b.server.DisconnectClientByID(conn.Cid)
+		}
+	}
 }
 
 // witness names the leader that this server follows in a Raft group. It names none once it has voted for another.
