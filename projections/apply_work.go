@@ -6,6 +6,9 @@ import (
 	"github.com/muster-fleet/muster/events"
 )
 
+// maxReplica is far above any index that muster gives. It keeps a forged export from asking for all memory.
+const maxReplica = 1 << 22
+
 func (s *State) applyToWorkload(name string, e events.Event) error {
 	old, known := s.workloads.get(name)
 	if data, ok := e.Data.(*events.WorkloadSubmitted); ok {
@@ -91,6 +94,13 @@ func (s *State) placementFor(w *Workload, id string, e events.Event) (Placement,
 		a = data.Assignment
 	default:
 		return Placement{}, false
+	}
+	if a.Replica < 0 || a.Replica > maxReplica {
+		return Placement{}, false
+	}
+	// One copy of the ID then serves all of a node's placements.
+	if host, ok := s.Node(a.Node); ok {
+		a.Node = host.Node.ID
 	}
 	// The move that was queued has begun.
 	if old, ok := s.placements[a.Replaces]; ok && old.Queued != nil {

@@ -32,12 +32,16 @@ type storedPlacement struct {
 
 // Clone returns a state that later events change apart from s.
 func (s *State) Clone() *State {
-	clone := New()
-	clone.fill(s.head, slices.Collect(s.Hosts()), slices.Collect(s.Workloads()), s.endings)
-	for id, p := range s.placements {
-		clone.putPlacement(id, p)
+	clone := &State{
+		head: s.head, hosts: s.hosts.clone(), workloads: s.workloads.clone(),
+		placements: maps.Clone(s.placements), ended: maps.Clone(s.ended), endings: cloneNested(s.endings),
+		aliases: maps.Clone(s.aliases), loads: maps.Clone(s.loads), replicas: maps.Clone(s.replicas),
+		census: cloneNested(s.census), globs: maps.Clone(s.globs), wildcards: maps.Clone(s.wildcards),
+		moving: cloneNested(s.moving), sidekicks: cloneNested(s.sidekicks), tagged: cloneNested(s.tagged), agents: s.agents,
 	}
-	clone.ended = maps.Clone(s.ended)
+	for name, replicas := range clone.replicas {
+		clone.replicas[name] = slices.Clone(replicas)
+	}
 	return clone
 }
 

@@ -2,11 +2,12 @@ package projections
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
 // Every change goes through the put methods. They alone keep the indexes and the undo
-// list, so a copy, a snapshot and a rollback are all just a series of puts.
+// list, so a snapshot and a rollback are both just a series of puts.
 
 // Savepoint marks a state to which a writer can return. Savepoints nest.
 type Savepoint struct {
@@ -46,6 +47,9 @@ func (s *State) putHost(name string, host *Host) {
 	if s.savepoint > 0 {
 		s.undo = append(s.undo, func() { s.putHost(name, old) })
 	}
+	if old != nil && host != nil && !maps.Equal(old.Labels, host.Labels) {
+		defer s.recount(s.PlacementsOn(old.Node.ID))()
+	}
 	if old != nil {
 		s.countAgent(old, -1)
 		for _, alias := range old.Aliases {
@@ -79,6 +83,9 @@ func (s *State) putWorkload(name string, workload *Workload) {
 	if s.savepoint > 0 {
 		s.undo = append(s.undo, func() { s.putWorkload(name, old) })
 	}
+	if old != nil && workload != nil && !maps.Equal(old.MaxPer, workload.MaxPer) {
+		defer s.recount(s.PlacementsOf(name))()
+	}
 	if old != nil {
 		s.indexWorkload(old, false)
 	}
@@ -97,6 +104,9 @@ func (s *State) indexWorkload(w *Workload, present bool) {
 	for _, tag := range w.ExclusionTags {
 		s.tagged.put(tag, w.Name, present)
 	}
+	for _, glob := range w.Conflicts {
+		s.countGlob(glob, present)
+	}
 }
 
 // putPlacement stores a live placement, or deletes it if p is nil.
@@ -110,19 +120,39 @@ func (s *State) putPlacement(id string, p *Placement) {
 	if old != nil {
 		node.used = node.used.Minus(old.Charged)
 		delete(s.placements, id)
+		s.count(old, -1)
 	}
 	if p != nil {
 		node.used = node.used.Plus(p.Charged)
 		s.placements[id] = p
+		s.count(p, 1)
 	}
 	if node.placements = replaced(node.placements, key.Born, p); len(node.placements) > 0 {
 		s.loads[key.Node] = node
 	} else {
 		delete(s.loads, key.Node)
 	}
-	siblings := replaced(s.replicas[key.Workload][key.Replica], key.Born, p)
-	setNested(s.replicas, key.Workload, key.Replica, siblings, len(siblings) > 0)
-	s.moving.put(key.Workload, id, p != nil && p.Moving)
+	s.putReplica(key.Workload, key.Replica, replaced(s.Replica(key.Workload, key.Replica), key.Born, p))
+	if moving := p != nil && p.Moving; moving || old != nil && old.Moving {
+		s.moving.put(key.Workload, id, moving)
+	}
+}
+
+// putReplica leaves no empty replica at the end of a workload's list, and no empty list.
+func (s *State) putReplica(workload string, index int, placements []*Placement) {
+	if len(placements) == 0 {
+		placements = nil
+	}
+	replicas := s.replicas[workload]
+	if missing := index + 1 - len(replicas); missing > 0 {
+		replicas = append(replicas, make([][]*Placement, missing)...)
+	}
+	for replicas[index] = placements; len(replicas) > 0 && len(replicas[len(replicas)-1]) == 0; {
+		replicas = replicas[:len(replicas)-1]
+	}
+	if s.replicas[workload] = replicas; len(replicas) == 0 {
+		delete(s.replicas, workload)
+	}
 }
 
 // replaced returns a copy of list in which p, or nothing, stands for the placement born at that sequence.
@@ -141,6 +171,9 @@ func replaced(list []*Placement, born uint64, p *Placement) []*Placement {
 // putEnding stores how a replica last ended, or forgets it if ending is the zero value.
 func (s *State) putEnding(workload string, index int, ending Ending) {
 	old := s.endings[workload][index]
+	if old == ending {
+		return
+	}
 	if s.savepoint > 0 {
 		s.undo = append(s.undo, func() { s.putEnding(workload, index, old) })
 	}

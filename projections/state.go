@@ -4,7 +4,6 @@ package projections
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -29,10 +28,13 @@ type State struct {
 	// The rest is derived, in put.go.
 	aliases   map[string]string
 	loads     map[events.NodeID]load
-	replicas  map[string]map[int][]*Placement
-	moving    sets // workload → placement IDs
-	sidekicks sets // workload → workloads
-	tagged    sets // exclusion tag → workloads
+	replicas  map[string][][]*Placement // workload → replica → placements
+	census    map[domain]map[int]int    // → replica → placements
+	globs     map[string]int            // entry of conflicts → workloads
+	wildcards map[string]int            // the same, for the entries that are no plain name
+	moving    sets                      // workload → placement IDs
+	sidekicks sets                      // workload → workloads
+	tagged    sets                      // exclusion tag → workloads
 	agents    AgentCount
 
 	undo      []func()
@@ -61,7 +63,8 @@ func New() *State {
 	return &State{
 		hosts: newTable[*Host](), workloads: newTable[*Workload](),
 		placements: map[string]*Placement{}, ended: map[uint64]*Placement{}, endings: map[string]map[int]Ending{},
-		aliases: map[string]string{}, loads: map[events.NodeID]load{}, replicas: map[string]map[int][]*Placement{},
+		aliases: map[string]string{}, loads: map[events.NodeID]load{}, replicas: map[string][][]*Placement{},
+		census: map[domain]map[int]int{}, globs: map[string]int{}, wildcards: map[string]int{},
 		moving: sets{}, sidekicks: sets{}, tagged: sets{},
 	}
 }
@@ -141,16 +144,16 @@ func (s *State) Placement(id string) (*Placement, bool) {
 }
 
 // Replica returns the live placements of one replica, oldest first.
-func (s *State) Replica(workload string, index int) []*Placement { return s.replicas[workload][index] }
+func (s *State) Replica(workload string, index int) []*Placement {
+	if replicas := s.replicas[workload]; uint(index) < uint(len(replicas)) {
+		return replicas[index]
+	}
+	return nil
+}
 
 // PlacementsOf returns a workload's live placements, by replica and then by age.
 func (s *State) PlacementsOf(workload string) []*Placement {
-	replicas := s.replicas[workload]
-	all := make([]*Placement, 0, len(replicas))
-	for _, index := range slices.Sorted(maps.Keys(replicas)) {
-		all = append(all, replicas[index]...)
-	}
-	return all
+	return slices.Concat(s.replicas[workload]...)
 }
 
 // Moving returns those of a workload's placements whose Moving is set.

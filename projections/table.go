@@ -9,10 +9,16 @@ import (
 // table is a map that yields its rows in the order of their keys, so that no decision sees map order.
 type table[V any] struct {
 	rows map[string]V
-	keys []string
+	// sorted is replaced, never changed. It may hold keys that are gone, and lacks those in added.
+	sorted, added []string
+	removed       int
 }
 
 func newTable[V any]() table[V] { return table[V]{rows: map[string]V{}} }
+
+func (t *table[V]) clone() table[V] {
+	return table[V]{rows: maps.Clone(t.rows), sorted: t.sorted, added: slices.Clone(t.added), removed: t.removed}
+}
 
 func (t *table[V]) get(key string) (V, bool) {
 	row, ok := t.rows[key]
@@ -20,24 +26,43 @@ func (t *table[V]) get(key string) (V, bool) {
 }
 
 func (t *table[V]) set(key string, row V) {
-	if _, exists := t.rows[key]; !exists {
-		at, _ := slices.BinarySearch(t.keys, key)
-		t.keys = slices.Insert(t.keys, at, key)
+	before := len(t.rows)
+	if t.rows[key] = row; len(t.rows) > before {
+		t.added = append(t.added, key)
 	}
-	t.rows[key] = row
 }
 
 func (t *table[V]) remove(key string) {
-	if at, found := slices.BinarySearch(t.keys, key); found {
-		t.keys = slices.Delete(t.keys, at, at+1)
-		delete(t.rows, key)
+	delete(t.rows, key)
+	if t.removed++; t.removed > len(t.rows) {
+		t.sort()
 	}
 }
 
-// all walks a copy of the keys, so that the caller may apply events as it goes.
+// sort is put off until the order is needed, since keeping it would cost each new row a shift of the others.
+func (t *table[V]) sort() {
+	slices.Sort(t.added)
+	merged, rest := make([]string, 0, len(t.sorted)+len(t.added)), t.sorted
+	for _, key := range t.added {
+		before, _ := slices.BinarySearch(rest, key)
+		merged, rest = append(append(merged, rest[:before]...), key), rest[before:]
+	}
+	if merged = append(merged, rest...); t.removed > 0 {
+		merged = slices.DeleteFunc(slices.Compact(merged), func(key string) bool {
+			_, present := t.rows[key]
+			return !present
+		})
+	}
+	t.sorted, t.added, t.removed = merged, nil, 0
+}
+
+// all walks the keys as they were, so that the caller may apply events as it goes.
 func (t *table[V]) all() iter.Seq[V] {
 	return func(yield func(V) bool) {
-		for _, key := range slices.Clone(t.keys) {
+		if len(t.added) > 0 {
+			t.sort()
+		}
+		for _, key := range t.sorted {
 			if row, ok := t.rows[key]; ok && !yield(row) {
 				return
 			}
@@ -60,7 +85,7 @@ func (s sets) sorted(key string) []string {
 }
 
 // setNested sets or deletes outer[key][inner], and leaves no empty inner map behind.
-func setNested[K comparable, V any](outer map[string]map[K]V, key string, inner K, value V, present bool) {
+func setNested[O, K comparable, V any](outer map[O]map[K]V, key O, inner K, value V, present bool) {
 	switch {
 	case !present:
 		if delete(outer[key], inner); len(outer[key]) == 0 {
@@ -71,4 +96,12 @@ func setNested[K comparable, V any](outer map[string]map[K]V, key string, inner 
 	default:
 		outer[key][inner] = value
 	}
+}
+
+func cloneNested[O, K comparable, V any](outer map[O]map[K]V) map[O]map[K]V {
+	clone := make(map[O]map[K]V, len(outer))
+	for key, inner := range outer {
+		clone[key] = maps.Clone(inner)
+	}
+	return clone
 }

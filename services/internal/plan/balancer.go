@@ -53,7 +53,7 @@ func (b *balancer) units() []*unit {
 		if group.Root() != w || w.Removed || w.Type == events.Task {
 			continue
 		}
-		for _, index := range b.occupied(group) {
+		for _, index := range occupied(b.state, group) {
 			replica := rules.ReplicaOf(b.state, group, index)
 			p := replica.Current()
 			if p == nil || replica.InMotion() || p.Queued != nil || !b.options.Movable(p) {

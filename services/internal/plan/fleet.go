@@ -1,14 +1,16 @@
 package plan
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/internal/rules"
 )
 
-// fleet lays the nodes out in slices, for scoring. It holds while only placements change.
+// fleet lays the nodes out in slices, for scoring. It follows placements and holds, and starts afresh when nodes or labels change.
 type fleet struct {
 	state *projections.State
 	hosts []*projections.Host
@@ -16,8 +18,14 @@ type fleet struct {
 	index map[events.NodeID]int
 	// balances holds each owner's, since work never crosses owners.
 	balances map[string]*balance
-	meets    map[string][]bool
-	domains  map[string]domains
+	// mixed is set if the nodes differ in capacity.
+	mixed   bool
+	meets   map[string][]bool
+	domains map[string]domains
+	// changes lists the nodes that have changed, after the first forgotten changes, so that rankings can catch up.
+	changes   []int32
+	forgotten int
+	catalog
 }
 
 // shares holds one number each for cpu, memory and disk.
@@ -36,6 +44,9 @@ type node struct {
 	scale, used shares
 	placements  int
 	balance     *balance
+	load        rules.Load
+	// closed says why the node takes no work at all.
+	closed verdict
 }
 
 // domains numbers the values of one label, and gives each node's.
@@ -52,7 +63,7 @@ func (f *fleet) reserved() []*projections.Host {
 		return f.hosts
 	}
 	f.index, f.balances = map[events.NodeID]int{}, map[string]*balance{}
-	f.meets, f.domains = map[string][]bool{}, map[string]domains{}
+	f.meets, f.domains, f.catalog = map[string][]bool{}, map[string]domains{}, newCatalog()
 	for host := range f.state.Hosts() {
 		if host.Reserved() {
 			f.add(host)
@@ -62,19 +73,52 @@ func (f *fleet) reserved() []*projections.Host {
 }
 
 func (f *fleet) add(host *projections.Host) {
-	if f.balances[host.Node.Owner] == nil {
-		f.balances[host.Node.Owner] = &balance{}
+	owners := f.balances[host.Node.Owner]
+	if owners == nil {
+		owners = &balance{}
+		f.balances[host.Node.Owner] = owners
 	}
-	n := node{balance: f.balances[host.Node.Owner]}
+	f.mixed = f.mixed || len(f.hosts) > 0 && host.Capacity() != f.hosts[0].Capacity()
+	f.index[host.Node.ID] = len(f.nodes)
+	f.hosts, f.nodes = append(f.hosts, host), append(f.nodes, node{balance: owners})
+	f.admit(len(f.nodes)-1, host)
+}
+
+// admit reads again whether a node takes work, and whether it counts towards balance.
+func (f *fleet) admit(i int, host *projections.Host) {
+	n := &f.nodes[i]
+	f.hosts[i], n.closed = host, f.verdictOf(rules.Admits(host))
 	for r, capacity := range sharesOf(host.Capacity()) {
+		if n.scale[r] > 0 {
+			n.scale[r] = 0
+			n.balance.nodes[r]--
+		}
 		if capacity > 0 && !host.Draining() && !host.Lost() {
 			n.scale[r] = weights[r] / capacity
 			n.balance.nodes[r]++
 		}
 	}
-	f.index[host.Node.ID] = len(f.nodes)
-	f.hosts, f.nodes = append(f.hosts, host), append(f.nodes, n)
 	f.refresh(host.Node.ID)
+}
+
+// reread takes in an event about a host.
+func (f *fleet) reread(name string) {
+	host, known := f.state.Host(name)
+	if !known || f.index == nil {
+		return
+	}
+	switch i, laidOut := f.index[host.LastNode]; {
+	case laidOut && host.Reserved() && alike(f.hosts[i], host):
+		f.admit(i, host)
+	case laidOut || host.Reserved():
+		*f = fleet{state: f.state}
+	}
+}
+
+// alike reports whether two records of one node agree on all that the layout depends on.
+func alike(a, b *projections.Host) bool {
+	return a.Capacity() == b.Capacity() && a.Agentless == b.Agentless &&
+		maps.Equal(a.Labels, b.Labels) && slices.Equal(a.Aliases, b.Aliases) && slices.Equal(a.Drivers(), b.Drivers())
 }
 
 // refresh reads a node's load again.
@@ -84,12 +128,19 @@ func (f *fleet) refresh(id events.NodeID) {
 		return
 	}
 	n := &f.nodes[i]
-	for r, amount := range sharesOf(f.state.Used(id)) {
+	n.load = rules.LoadOf(f.state, f.hosts[i])
+	for r, amount := range sharesOf(n.load.Used) {
 		fraction := amount * n.scale[r]
 		n.balance.shift(r, n.used[r], fraction)
 		n.used[r] = fraction
 	}
-	n.placements = len(f.state.PlacementsOn(id))
+	n.placements = n.load.Placements
+	// A ranking that is further behind than the fleet is large does better to start again.
+	if kept := len(f.nodes) + 64; len(f.changes) >= 2*kept {
+		f.forgotten += len(f.changes) - kept
+		f.changes = append(f.changes[:0], f.changes[len(f.changes)-kept:]...)
+	}
+	f.changes = append(f.changes, int32(i))
 }
 
 // meeting says which nodes meet a selector.
@@ -100,7 +151,7 @@ func (f *fleet) meeting(selector string) []bool {
 			_, lacks := rules.Lacks(selector, host.Labels)
 			meets[i] = !lacks
 		}
-		f.meets[selector] = meets
+		remember(f.meets, selector, meets)
 	}
 	return f.meets[selector]
 }
@@ -118,8 +169,7 @@ func (f *fleet) domainsOf(key string) domains {
 		}
 		of[i] = numbers[value]
 	}
-	f.domains[key] = domains{of: of, count: len(numbers)}
-	return f.domains[key]
+	return remember(f.domains, key, domains{of: of, count: len(numbers)})
 }
 
 // balance holds the sums from which the deviation of used fractions follows at once.

@@ -2,8 +2,7 @@
 package plan
 
 import (
-	"maps"
-	"slices"
+	"container/heap"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
@@ -15,170 +14,166 @@ import (
 // roundEvents leaves room in one commit for the step that crosses it.
 const roundEvents = api.MaxCommitEvents - 200
 
-// Planner remembers which workloads need another look. That only saves work:
-// what it proposes for a workload follows from the state alone.
+// Attended is how many workloads may be blocked with their reasons kept current at every change.
+// Beyond that, a reason is worded anew only when something may have helped.
+const Attended = 16
+
+// Planner remembers what needs another look. That only saves work: what it proposes for a workload follows from the state alone.
 type Planner struct {
-	state *projections.State
-	dirty map[string]bool
-	// waiting holds the workloads with a replica that any change might help.
-	waiting map[string]bool
-	globals map[string]bool
-	// changed is set by any event, and hostChanged by one that may give a global a new node.
-	changed, hostChanged bool
+	// Attended is the constant, except in tests of what happens beyond it.
+	Attended int
+
+	state   *projections.State
+	fleet   *fleet
+	agendas map[string]*agenda
+	due     queue
+	lines   lines
+	// parents maps each sidekick to its machineOf.
+	parents map[string]string
+	// waiting holds the groups with a blocked replica, and restless those whose queued move any event might help.
+	waiting, restless, globals map[*agenda]struct{}
+	// loaded holds the nodes whose load has changed, and eased the hosts that may take what they would not before.
+	loaded map[events.NodeID]struct{}
+	eased  map[string]struct{}
+	// promised holds the proposed placements that the log does not show yet.
+	promised map[promise]struct{}
+	// changed is set by any event, and outdated until the reasons have caught up with it.
+	changed, outdated, braked bool
+}
+
+type promise struct {
+	node     events.NodeID
+	workload string
+	replica  int
 }
 
 // New returns a planner that has yet to look at any workload of the state.
 func New(state *projections.State) *Planner {
-	p := &Planner{state: state, dirty: map[string]bool{}, waiting: map[string]bool{}, globals: map[string]bool{}}
+	p := &Planner{
+		Attended: Attended, state: state, fleet: newFleet(state), agendas: map[string]*agenda{}, lines: lines{},
+		parents: map[string]string{},
+	}
 	for w := range state.Workloads() {
-		p.dirty[w.Name] = true
+		p.review(w.Name)
+		p.noteParent(w.Name)
 	}
 	return p
-}
-
-// Observe notes an event that has just been applied to the state.
-func (p *Planner) Observe(e events.Event) {
-	about := e.Data.About()
-	if about.Workload != "" {
-		p.dirty[about.Workload] = true
-	}
-	switch e.Data.(type) {
-	case *events.WorkloadPending:
-		return
-	case *events.WorkloadSubmitted, *events.WorkloadRemoved:
-		// The groups around it may have changed, and with them which placements stop last.
-		for _, name := range p.state.Sidekicks(about.Workload) {
-			p.dirty[name] = true
-		}
-		if w, ok := p.state.Workload(about.Workload); ok && w.MachineOf != "" {
-			p.dirty[w.MachineOf] = true
-		}
-		p.hostChanged = true
-	case *events.PlacementEnded:
-		p.observeNode(about.Node, func(q *projections.Placement) bool { return q.Spec.Type == events.Global })
-	}
-	if about.Workload == "" {
-		p.hostChanged = true
-		if host, ok := p.state.Host(about.Host); ok {
-			p.observeNode(host.Node.ID, func(*projections.Placement) bool { return true })
-		}
-	}
-	p.changed = true
-}
-
-func (p *Planner) observeNode(node events.NodeID, concerned func(*projections.Placement) bool) {
-	for _, q := range p.state.PlacementsOn(node) {
-		if concerned(q) {
-			p.dirty[q.Workload] = true
-		}
-	}
 }
 
 // Plan returns the next proposals, at most a commit's worth, and leaves the state as it found it.
 // Call it again only once the state holds the controller's answer to them.
 func (p *Planner) Plan() []wire.Proposal {
-	if p.changed {
-		maps.Copy(p.dirty, p.waiting)
+	p.wake()
+	defer p.state.Save().Undo()
+	r := &round{state: p.state, fleet: p.fleet, last: p.state.Seq() + roundEvents}
+	var again []*agenda
+	for len(p.due) > 0 && !r.full() {
+		// Staying due keeps it out of the queue for the rest of the round.
+		if a := heap.Pop(&p.due).(*agenda); p.settle(r, a) {
+			again = append(again, a)
+		}
+		if len(p.due) == 0 {
+			p.reword()
+		}
 	}
-	if p.hostChanged {
-		maps.Copy(p.dirty, p.globals)
+	for _, a := range again {
+		heap.Push(&p.due, a)
 	}
-	p.changed, p.hostChanged = false, false
-	if len(p.dirty) == 0 {
+	for _, node := range r.touched {
+		add(&p.loaded, node)
+	}
+	for _, proposal := range r.proposals {
+		if proposal.Node != "" {
+			add(&p.promised, promise{proposal.Node, proposal.Workload, proposal.Replica})
+		}
+	}
+	return r.proposals
+}
+
+// settle reviews a group, and reports whether it must be reviewed again even if no event comes.
+func (p *Planner) settle(r *round, a *agenda) (again bool) {
+	if p.agendas[a.name] != a {
+		return false
+	}
+	group := rules.GroupOf(p.state, a.name)
+	if group == nil || group.Root().Name != a.name {
+		if p.drop(a); group != nil {
+			p.review(a.name)
+		}
+		return false
+	}
+	open, proposed := p.lines.leave(a), len(r.proposals)
+	blocked := r.review(group, a)
+	// A proposal may be refused or lost, and then no event would bring the workload back.
+	a.due, a.waiting = len(r.proposals) > proposed, len(blocked) > 0
+	delete(p.waiting, a)
+	delete(p.restless, a)
+	for _, b := range blocked {
+		if add(&p.waiting, a); b.demand != nil {
+			p.lines.join(a, shapeOf(p.state, b.demand), b.demand)
+		} else if b.queued {
+			add(&p.restless, a)
+		}
+	}
+	p.callNext(open)
+	if group.Global() {
+		add(&p.globals, a)
+	} else if !a.due && !a.waiting {
+		p.drop(a)
+	}
+	return a.due
+}
+
+func (p *Planner) callNext(open []*line) {
+	for _, l := range open {
+		if l.open {
+			p.schedule(l.agendas[0])
+		}
+	}
+}
+
+func (p *Planner) drop(a *agenda) {
+	p.callNext(p.lines.leave(a))
+	delete(p.agendas, a.name)
+	delete(p.waiting, a)
+	delete(p.restless, a)
+	delete(p.globals, a)
+}
+
+func (p *Planner) schedule(a *agenda) {
+	if !a.due {
+		a.due = true
+		heap.Push(&p.due, a)
+	}
+}
+
+// agendaOf schedules the group that a workload is part of, and returns its agenda, or nil if there is no such workload.
+func (p *Planner) agendaOf(name string) *agenda {
+	group := rules.GroupOf(p.state, name)
+	if old := p.agendas[name]; old != nil && (group == nil || group.Root().Name != name) {
+		p.drop(old)
+	}
+	if group == nil {
 		return nil
 	}
-	defer p.state.Save().Undo()
-	round := newRound(p.state, roundEvents)
-	seen := map[string]bool{}
-	for _, name := range p.queue() {
-		if round.full() {
-			break
+	root := group.Root()
+	a := p.agendas[root.Name]
+	if a == nil || a.asked != root.Seq {
+		// An agenda keeps its place in the queue and in lines, so a changed workload gets a new one.
+		changed := a != nil
+		if changed {
+			p.drop(a)
 		}
-		group := rules.GroupOf(p.state, name)
-		if group == nil || group.Root().Name != name {
-			p.forget(name)
-		}
-		if group == nil || seen[group.Root().Name] {
-			continue
-		}
-		root, before := group.Root().Name, len(round.proposals)
-		seen[root] = true
-		p.forget(root)
-		p.note(root, len(round.review(group)) > 0, group.Global(), len(round.proposals) > before)
+		a = &agenda{name: root.Name, asked: root.Seq, all: changed, unfilled: filled}
+		p.agendas[root.Name] = a
 	}
-	return round.proposals
+	p.schedule(a)
+	return a
 }
 
-// queue orders the dirty workloads by when they were last submitted, so that room goes to the first to ask.
-func (p *Planner) queue() []string {
-	asked := func(name string) uint64 {
-		if w, ok := p.state.Workload(name); ok {
-			return w.Seq
-		}
-		return 0
+// review puts all of a workload's group on the agenda.
+func (p *Planner) review(name string) {
+	if a := p.agendaOf(name); a != nil {
+		a.all = true
 	}
-	names := slices.Sorted(maps.Keys(p.dirty))
-	slices.SortStableFunc(names, func(a, b string) int { return int(asked(a) - asked(b)) })
-	return names
-}
-
-func (p *Planner) forget(name string) {
-	delete(p.dirty, name)
-	delete(p.waiting, name)
-	delete(p.globals, name)
-}
-
-func (p *Planner) note(root string, waiting, global, proposed bool) {
-	if waiting {
-		p.waiting[root] = true
-	}
-	if global {
-		p.globals[root] = true
-	}
-	// A proposal may be refused or lost, and then no event would bring the workload back.
-	if proposed {
-		p.dirty[root] = true
-	}
-}
-
-// Survey is what a look at every workload finds.
-type Survey struct {
-	// Proposals is empty when the scheduler has nothing to do.
-	Proposals []wire.Proposal
-	// Blocked lists the replicas that cannot take their next step.
-	Blocked []Blocked
-}
-
-// Blocked is a replica that is stuck or, if Waits is set, one whose turn has not come.
-type Blocked struct {
-	api.Problem
-	Waits bool
-	cause uint64
-}
-
-// Look surveys the state, and leaves it as it found it.
-func Look(state *projections.State) Survey {
-	defer state.Save().Undo()
-	round := newRound(state, roundEvents)
-	var blocked []Blocked
-	for w := range state.Workloads() {
-		if group := rules.GroupOf(state, w.Name); group != nil && group.Root().Name == w.Name && !round.full() {
-			blocked = append(blocked, round.review(group)...)
-		}
-	}
-	return Survey{Proposals: round.proposals, Blocked: blocked}
-}
-
-// Unconfirmed lists the stops on a host that its agent is not there to confirm.
-func Unconfirmed(state *projections.State, host *projections.Host) []api.Problem {
-	var problems []api.Problem
-	for _, p := range state.PlacementsOn(host.Node.ID) {
-		if p.State == projections.Stopping && rules.Unheard(state, p) {
-			problems = append(problems, api.Problem{
-				Workload: p.Workload, Replica: p.Replica, Host: host.Name,
-				Reason: "its stop is not confirmed, because its agent is gone; if it is sure not to run, fence the host",
-			})
-		}
-	}
-	return problems
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -19,6 +20,12 @@ type round struct {
 	proposals []wire.Proposal
 	last      uint64
 	ids       int
+	// touched lists the nodes whose load the round has changed.
+	touched []events.NodeID
+	chooser *chooser
+	// surveying lists each blocked replica, and only counts the reasons that would merely be worded anew.
+	surveying bool
+	reworded  []wire.Proposal
 }
 
 func newRound(state *projections.State, events uint64) *round {
@@ -38,41 +45,52 @@ func (r *round) suppose(facts ...events.Data) {
 		if err := r.state.Apply(events.Event{Seq: r.state.Seq() + 1, Data: fact}); err != nil {
 			panic(fmt.Sprintf("the rules made an event that does not apply: %v", err))
 		}
-		r.fleet.refresh(fact.About().Node)
+		if node := fact.About().Node; node != "" {
+			r.fleet.refresh(node)
+			r.touched = append(r.touched, node)
+		}
 	}
 }
 
-// review proposes all that a group's replicas can do now, and returns those that are blocked.
-func (r *round) review(group rules.Group) []Blocked {
+// review proposes all that the replicas on a group's agenda can do now, and returns those that are blocked.
+// It leaves on the agenda what must be looked at again.
+func (r *round) review(group rules.Group, a *agenda) []Blocked {
 	var blocked []Blocked
-	for _, index := range r.occupied(group) {
-		blocked = append(blocked, r.advance(group, index)...)
+	if a.all {
+		a.expand(r.state, group)
+	}
+	indexes := slices.Sorted(maps.Keys(a.replicas))
+	for _, index := range indexes {
+		if r.full() {
+			break
+		}
+		proposed, stuck := len(r.proposals), 0
+		if !rules.ReplicaOf(r.state, group, index).Vacant() {
+			found := r.advance(group, index)
+			blocked, stuck = append(blocked, found...), len(found)
+		} else {
+			a.unfilled = min(a.unfilled, index)
+		}
+		// A proposal may be refused or lost, and then no event would bring the replica back.
+		if stuck == 0 && len(r.proposals) == proposed {
+			delete(a.replicas, index)
+		}
 	}
 	switch root := group.Root(); {
 	case root.Removed:
+		a.unfilled = filled
 	case group.Orphan():
 		reason := "it waits for " + root.MachineOf + ", which is not submitted"
 		blocked = append(blocked, Blocked{Problem: api.Problem{Workload: root.Name, Reason: reason}, cause: root.Seq})
 	case group.Global():
-		blocked = append(blocked, r.cover(group)...)
+		blocked = append(blocked, r.cover(group, a)...)
 	default:
-		blocked = append(blocked, r.fill(group)...)
+		blocked = append(blocked, r.fill(group, a)...)
 	}
 	if !r.full() {
 		r.explain(group, blocked)
 	}
 	return blocked
-}
-
-func (r *round) occupied(group rules.Group) []int {
-	var indexes []int
-	for _, w := range group {
-		for _, p := range r.state.PlacementsOf(w.Name) {
-			indexes = append(indexes, p.Replica)
-		}
-	}
-	slices.Sort(indexes)
-	return slices.Compact(indexes)
 }
 
 // advance takes one replica as far as it can go.
@@ -102,7 +120,8 @@ func (r *round) advance(group rules.Group, index int) []Blocked {
 		if live := r.state.Replica(root.Name, index); len(live) > 0 {
 			problem.Host = standing(live).Node.Host()
 		}
-		return []Blocked{{Problem: problem, Waits: step.Stuck == "", cause: step.Cause}}
+		current := replica.Current()
+		return []Blocked{{Problem: problem, Waits: step.Stuck == "", cause: step.Cause, demand: step.Demand, queued: current != nil && current.Queued != nil}}
 	}
 	return nil
 }
@@ -120,9 +139,13 @@ func (r *round) satisfy(d *rules.Demand) (stuck string) {
 		r.place(d, host, nil, false)
 		return ""
 	}
-	host, choice := r.fleet.choose(d)
+	if !r.chooser.continues(d) {
+		r.chooser = r.fleet.chooser(d)
+	}
+	host, choice := r.chooser.choose(d)
 	if host != nil {
 		r.place(d, host, choice, false)
+		r.chooser.placed(d, host)
 		return ""
 	}
 	if inPlace := d.InPlace(); inPlace != nil {
@@ -143,12 +166,17 @@ func (r *round) place(d *rules.Demand, host *projections.Host, choice *events.Ch
 }
 
 // fill places the replicas that have no placement at all.
-func (r *round) fill(group rules.Group) []Blocked {
+func (r *round) fill(group rules.Group, a *agenda) []Blocked {
 	const listed = 1000
 	var blocked []Blocked
-	for index := 0; index < group.Replicas() && !r.full() && len(blocked) < listed; index++ {
-		switch ending, _ := r.state.Ending(group.Root().Name, index); {
-		case ending.Final || !rules.ReplicaOf(r.state, group, index).Vacant():
+	index := a.unfilled
+	for a.unfilled = filled; index < group.Replicas() && len(blocked) < listed; index++ {
+		if ending, _ := r.state.Ending(group.Root().Name, index); ending.Final || !rules.ReplicaOf(r.state, group, index).Vacant() {
+			continue
+		}
+		switch a.unfilled = min(a.unfilled, index); {
+		case r.full() || len(blocked) > 0 && !r.surveying:
+			return blocked
 		case len(blocked) > 0:
 			// It is like the one that did not fit.
 			blocked = append(blocked, blocked[0])
@@ -161,12 +189,18 @@ func (r *round) fill(group rules.Group) []Blocked {
 }
 
 // cover gives a global a replica on each node that should have one.
-func (r *round) cover(group rules.Group) []Blocked {
+func (r *round) cover(group rules.Group, a *agenda) []Blocked {
 	var blocked []Blocked
 	root, index := group.Root(), 0
-	for _, host := range r.fleet.reserved() {
-		covered := slices.ContainsFunc(r.state.PlacementsOn(host.Node.ID), func(p *projections.Placement) bool { return p.Workload == root.Name })
-		if covered || !group.WantsOn(host) || r.full() {
+	a.unfilled = filled
+	for _, name := range slices.Sorted(maps.Keys(a.hosts)) {
+		if r.full() {
+			break
+		}
+		host, known := r.state.Host(name)
+		if !known || !group.WantsOn(host) ||
+			slices.ContainsFunc(r.state.PlacementsOn(host.Node.ID), func(p *projections.Placement) bool { return p.Workload == root.Name }) {
+			delete(a.hosts, name)
 			continue
 		}
 		for !rules.ReplicaOf(r.state, group, index).Vacant() {
@@ -194,8 +228,12 @@ func (r *round) explain(group rules.Group, blocked []Blocked) {
 		reason = events.ReplicaName(first.Workload, first.Replica) + " on " + first.Host + ": " + reason
 	}
 	for _, w := range group {
-		if !w.Removed && w.Pending != reason {
-			r.proposals = append(r.proposals, wire.Proposal{Workload: w.Name, Pending: &reason, Cause: first.cause})
+		switch proposal := (wire.Proposal{Workload: w.Name, Pending: &reason, Cause: first.cause}); {
+		case w.Removed || w.Pending == reason:
+		case r.surveying && w.Pending != "" && reason != "":
+			r.reworded = append(r.reworded, proposal)
+		default:
+			r.proposals = append(r.proposals, proposal)
 			r.suppose(&events.WorkloadPending{OnWorkload: events.OnWorkload{Workload: w.Name, Reason: reason}})
 		}
 	}

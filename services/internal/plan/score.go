@@ -1,12 +1,9 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
-	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/internal/rules"
 )
@@ -105,15 +102,18 @@ func (s *scorer) countPeers(w *projections.Workload, index int) {
 			if name == w.Name && p.Replica == index || rules.Leaving(state, p) {
 				continue
 			}
-			at := s.fleet.index[p.Node]
-			if name == w.Name {
-				s.together[at]++
-			}
-			for _, key := range keys {
-				over := s.spreadOver(key)
-				over.peers[over.of[at]]++
-			}
+			s.countPeer(s.fleet.index[p.Node], keys, name == w.Name)
 		}
+	}
+}
+
+func (s *scorer) countPeer(at int, keys []string, sibling bool) {
+	if sibling {
+		s.together[at]++
+	}
+	for _, key := range keys {
+		over := s.spreadOver(key)
+		over.peers[over.of[at]]++
 	}
 }
 
@@ -127,19 +127,28 @@ func (s *scorer) spreadOver(key string) *spread {
 }
 
 // counts prices all but the imbalance.
-func (s *scorer) counts(i int) (c cost) {
+func (s *scorer) counts(i int) cost {
+	c := cost{unmet: s.unmet(i), spread: s.peersUnder(i)}
 	if len(s.together) > 0 {
 		c.together = s.together[i]
 	}
+	return c
+}
+
+func (s *scorer) unmet(i int) (count int) {
 	for _, meets := range s.wishes {
 		if !meets[i] {
-			c.unmet++
+			count++
 		}
 	}
+	return count
+}
+
+func (s *scorer) peersUnder(i int) (count int) {
 	for j := range s.spreads {
-		c.spread += s.spreads[j].peers[s.spreads[j].of[i]]
+		count += s.spreads[j].peers[s.spreads[j].of[i]]
 	}
-	return c
+	return count
 }
 
 func (s *scorer) cost(i int) cost {
@@ -179,55 +188,4 @@ func (s *scorer) cheapest(eligible func(i int) bool) int {
 		}
 	}
 	return best
-}
-
-type candidate struct {
-	cost
-	host       *projections.Host
-	placements int
-}
-
-// before breaks a tie by the number of placements, and after that keeps the order of names.
-func (c candidate) before(other candidate) bool {
-	return other.host == nil || cmp.Or(c.compare(other.cost), c.placements-other.placements) < 0
-}
-
-// choose returns the best host for a demand, or nil, and the record of the choice.
-func (f *fleet) choose(d *rules.Demand) (*projections.Host, *events.Choice) {
-	var tally rules.Tally
-	var best, second candidate
-	scorer := f.scorer(d)
-	for i, host := range f.hosts {
-		misfit := d.Fit(host)
-		if tally.Add(host, misfit); !misfit.Fits() {
-			continue
-		}
-		switch c := (candidate{scorer.cost(i), host, f.nodes[i].placements}); {
-		case c.before(best):
-			best, second = c, best
-		case c.before(second):
-			second = c
-		}
-	}
-	choice := tally.Choice()
-	if second.host != nil {
-		choice.Won = fmt.Sprintf("%s beat %s by %s", best.host.Name, second.host.Name, margin(best, second))
-	}
-	return best.host, choice
-}
-
-func margin(best, second candidate) string {
-	switch {
-	case best.unmet != second.unmet:
-		return "meeting more desired locations"
-	case best.spread != second.spread:
-		return "a more even spread"
-	case best.together != second.together:
-		return "holding fewer replicas of this workload"
-	case best.compare(second.cost) != 0:
-		return "leaving the load more even"
-	case best.placements != second.placements:
-		return "holding fewer placements"
-	}
-	return "name, all else being equal"
 }

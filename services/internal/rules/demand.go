@@ -10,7 +10,7 @@ import (
 )
 
 // Demand is one replica's need for room: for itself, and for the sidekicks that go with it.
-// It holds only until the state changes.
+// It holds until the replica or its workloads change.
 type Demand struct {
 	Group Group
 	Index int
@@ -29,7 +29,6 @@ type Demand struct {
 
 	state     *projections.State
 	selectors []compiled
-	census    census
 }
 
 func (d *Demand) add(w *projections.Workload, replaced *projections.Placement) {
@@ -107,6 +106,9 @@ const (
 // pickPorts starts its search at a number drawn from the placement's ID, so that
 // agents that share a machine seldom pick the same port.
 func pickPorts(wanted map[string]int, id string, taken map[int]bool) map[string]int {
+	if len(wanted) == 0 {
+		return nil
+	}
 	ports := maps.Clone(wanted)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if wanted[name] != 0 {

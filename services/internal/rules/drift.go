@@ -8,16 +8,20 @@ import (
 )
 
 // Inspector finds drift: placements that no longer meet their hard rules. It holds only until the state changes.
-type Inspector struct{ census census }
+type Inspector struct {
+	state *projections.State
+	// staying says, for each workload and key, which replicas stand under each value and are not on their way out.
+	staying map[[2]string]map[string]map[int]bool
+}
 
 // Inspect returns an Inspector for the state as it is now.
 func Inspect(state *projections.State) *Inspector {
-	return &Inspector{census{state: state, settled: true}}
+	return &Inspector{state: state, staying: map[[2]string]map[string]map[int]bool{}}
 }
 
 // Drift says which rule a live placement breaks, or "". Holds and liveness are no drift: the scheduler acts on those.
 func (in *Inspector) Drift(p *projections.Placement) string {
-	state := in.census.state
+	state := in.state
 	w, _ := state.Workload(p.Workload)
 	if w.Removed || p.Born < w.Born || p.State == projections.Stopping {
 		return ""
@@ -25,12 +29,34 @@ func (in *Inspector) Drift(p *projections.Placement) string {
 	host := HostOf(state, p)
 	misfit := cmp.Or(
 		suits(state, w, compile(w.Selector), host), runs(p.Spec.Template, host), beside(state, w, p),
-		in.amongOthers(w, p, host), in.census.within(w, p.Replica, host),
+		in.amongOthers(w, p, host), within(w, host, func(key, value string) int { return in.others(p, key, value) }),
 	)
 	if misfit.Fits() {
 		return ""
 	}
 	return misfit.On(host)
+}
+
+// others counts the workload's other replicas that stay under a label's value.
+func (in *Inspector) others(p *projections.Placement, key, value string) int {
+	byValue := in.staying[[2]string{p.Workload, key}]
+	if byValue == nil {
+		byValue = map[string]map[int]bool{}
+		for _, q := range in.state.PlacementsOf(p.Workload) {
+			under := HostOf(in.state, q).Labels[key]
+			if byValue[under] == nil {
+				byValue[under] = map[int]bool{}
+			}
+			if !Leaving(in.state, q) {
+				byValue[under][q.Replica] = true
+			}
+		}
+		in.staying[[2]string{p.Workload, key}] = byValue
+	}
+	if byValue[value][p.Replica] {
+		return len(byValue[value]) - 1
+	}
+	return len(byValue[value])
 }
 
 func beside(state *projections.State, w *projections.Workload, p *projections.Placement) Misfit {
@@ -43,7 +69,7 @@ func beside(state *projections.State, w *projections.Workload, p *projections.Pl
 }
 
 func (in *Inspector) amongOthers(w *projections.Workload, p *projections.Placement, host *projections.Host) Misfit {
-	state := in.census.state
+	state := in.state
 	used := state.Used(p.Node)
 	for _, other := range state.PlacementsOn(p.Node) {
 		if other.State == projections.Stopping {

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -15,7 +14,27 @@ import (
 const MaxPlacementsPerAgent = 900
 
 // Fit says why the host cannot take the demand. First placements, replacements and moves all come through here.
+// The scheduler also calls its parts one by one, in this order, so as to repeat only those whose answer can have changed.
 func (d *Demand) Fit(host *projections.Host) Misfit {
+	if misfit := d.alone(host); !misfit.Fits() {
+		return misfit
+	}
+	return d.Within(host)
+}
+
+// FitsButForMaxPer is Fit without the one rule that depends on which replica asks, and on other nodes.
+func (d *Demand) FitsButForMaxPer(host *projections.Host) bool { return d.alone(host).Fits() }
+
+func (d *Demand) alone(host *projections.Host) Misfit {
+	if misfit := cmp.Or(d.Suits(host), Admits(host), d.Runs(host)); !misfit.Fits() {
+		return misfit
+	}
+	misfit, needed := d.Beside(host)
+	return cmp.Or(misfit, d.Room(LoadOf(d.state, host), needed))
+}
+
+// Suits checks the host's owner, name and labels.
+func (d *Demand) Suits(host *projections.Host) Misfit {
 	if host.Node.Owner != d.Group.Root().Owner {
 		return Misfit{rule: otherOwner}
 	}
@@ -24,15 +43,17 @@ func (d *Demand) Fit(host *projections.Host) Misfit {
 			return misfit
 		}
 	}
-	if misfit := admits(host); !misfit.Fits() {
-		return misfit
-	}
+	return Misfit{}
+}
+
+// Runs checks the host's drivers.
+func (d *Demand) Runs(host *projections.Host) Misfit {
 	for _, w := range d.Members {
 		if misfit := runs(w.Template, host); !misfit.Fits() {
 			return misfit
 		}
 	}
-	return d.fitBeside(host)
+	return Misfit{}
 }
 
 // suits checks the rules that choose hosts by name and by label.
@@ -48,8 +69,8 @@ func suits(state *projections.State, w *projections.Workload, selector compiled,
 	return Misfit{}
 }
 
-// admits checks that a host takes new work at all.
-func admits(host *projections.Host) Misfit {
+// Admits checks that a host takes new work at all.
+func Admits(host *projections.Host) Misfit {
 	switch _, moving := host.MovingHold(); {
 	case moving:
 		return Misfit{rule: decommissions}
@@ -75,33 +96,69 @@ func runs(template events.Template, host *projections.Host) Misfit {
 	return Misfit{}
 }
 
-// fitBeside checks the rules that depend on other placements.
-func (d *Demand) fitBeside(host *projections.Host) Misfit {
-	placements, needed := d.state.PlacementsOn(host.Node.ID), d.Resources
-	for _, p := range placements {
+// Aloof reports whether Beside can find no clash, on any node.
+func (d *Demand) Aloof() bool {
+	return !slices.ContainsFunc(d.Members, func(w *projections.Workload) bool {
+		_, fixed := SharedPort(w.Ports, w.Ports)
+		return fixed || w.Type == events.Global || len(w.Conflicts)+len(w.ExclusionTags) > 0 || d.state.Shunned(w.Name)
+	})
+}
+
+// Beside checks the demand against each placement on the node, and returns the room that it needs there.
+func (d *Demand) Beside(host *projections.Host) (Misfit, events.Resources) {
+	needed, aloof := d.Resources, d.Aloof()
+	for _, p := range d.state.PlacementsOn(host.Node.ID) {
 		// A member that waits for its old placement to end shares that one's room.
 		if i := slices.Index(d.Replaced, p); i >= 0 && d.StopFirst {
 			asked := d.Members[i].Resources
 			needed = needed.Minus(asked).Plus(asked.Beyond(p.Charged))
-			continue
-		}
-		for _, w := range d.Members {
-			if w.Type == events.Global && p.Workload == w.Name {
-				return Misfit{rule: alreadyRuns}
-			}
-			if misfit := cmp.Or(clashes(d.state, w, p), takesPort(w.Ports, p)); !misfit.Fits() {
-				return misfit
+		} else if !aloof {
+			if misfit := d.clash(p); !misfit.Fits() {
+				return misfit, needed
 			}
 		}
 	}
-	if misfit := holds(host.Capacity(), d.state.Used(host.Node.ID).Plus(needed), needed); !misfit.Fits() {
-		return misfit
+	return Misfit{}, needed
+}
+
+func (d *Demand) clash(p *projections.Placement) Misfit {
+	for _, w := range d.Members {
+		if w.Type == events.Global && p.Workload == w.Name {
+			return Misfit{rule: alreadyRuns}
+		}
+		if misfit := cmp.Or(clashes(d.state, w, p), takesPort(w.Ports, p)); !misfit.Fits() {
+			return misfit
+		}
 	}
-	if !host.Agentless && len(placements)+len(d.Members) > MaxPlacementsPerAgent {
+	return Misfit{}
+}
+
+// Load is how full a node is.
+type Load struct {
+	Capacity, Used events.Resources
+	Placements     int
+	Agentless      bool
+}
+
+// LoadOf returns the load of a host's node.
+func LoadOf(state *projections.State, host *projections.Host) Load {
+	return Load{host.Capacity(), state.Used(host.Node.ID), len(state.PlacementsOn(host.Node.ID)), host.Agentless}
+}
+
+// Room checks that a node has what Beside found to be needed.
+func (d *Demand) Room(load Load, needed events.Resources) Misfit {
+	misfit := holds(load.Capacity, load.Used.Plus(needed), needed)
+	if misfit.Fits() && !load.Agentless && load.Placements+len(d.Members) > MaxPlacementsPerAgent {
 		return Misfit{rule: crowded}
 	}
+	return misfit
+}
+
+// Within checks maxPer.
+func (d *Demand) Within(host *projections.Host) Misfit {
 	for _, w := range d.Members {
-		if misfit := d.census.within(w, d.Index, host); !misfit.Fits() {
+		misfit := within(w, host, func(key, value string) int { return d.state.ReplicasUnder(w.Name, key, value, d.Index) })
+		if !misfit.Fits() {
 			return misfit
 		}
 	}
@@ -164,56 +221,19 @@ func SharedPort(a, b map[string]int) (int, bool) {
 	return lowest, lowest != 0
 }
 
-// census counts, for maxPer, a workload's replicas under each value of a label.
-// It holds only until the state changes.
-type census struct {
-	state *projections.State
-	// counts says, for each workload and key, which replicas stand under each value.
-	counts map[[2]string]map[string]map[int]bool
-	// settled leaves out the placements that are on their way out.
-	settled bool
-}
-
-// within checks maxPer. Nodes without the label count as one value, and a replica never counts against itself.
-func (c *census) within(w *projections.Workload, index int, host *projections.Host) Misfit {
-	if len(w.MaxPer) == 0 {
+// within checks maxPer, given how many other replicas stand under a label's value. Nodes without the label count as one value.
+func within(w *projections.Workload, host *projections.Host, others func(key, value string) int) Misfit {
+	broken := ""
+	for key, most := range w.MaxPer {
+		if (broken == "" || key < broken) && others(key, host.Labels[key]) >= most {
+			broken = key
+		}
+	}
+	switch _, labeled := host.Labels[broken]; {
+	case broken == "":
 		return Misfit{}
+	case labeled:
+		return Misfit{tooMany, broken}
 	}
-	for _, key := range slices.Sorted(maps.Keys(w.MaxPer)) {
-		replicas := c.count(w.Name, key)[host.Labels[key]]
-		others := len(replicas)
-		if replicas[index] {
-			others--
-		}
-		switch _, labeled := host.Labels[key]; {
-		case others < w.MaxPer[key]:
-		case labeled:
-			return Misfit{tooMany, key}
-		default:
-			return Misfit{tooMany, key + " (nodes without that label count as one)"}
-		}
-	}
-	return Misfit{}
-}
-
-func (c *census) count(workload, key string) map[string]map[int]bool {
-	if known, ok := c.counts[[2]string{workload, key}]; ok {
-		return known
-	}
-	byValue := map[string]map[int]bool{}
-	for _, p := range c.state.PlacementsOf(workload) {
-		if c.settled && Leaving(c.state, p) {
-			continue
-		}
-		value := HostOf(c.state, p).Labels[key]
-		if byValue[value] == nil {
-			byValue[value] = map[int]bool{}
-		}
-		byValue[value][p.Replica] = true
-	}
-	if c.counts == nil {
-		c.counts = map[[2]string]map[string]map[int]bool{}
-	}
-	c.counts[[2]string{workload, key}] = byValue
-	return byValue
+	return Misfit{tooMany, broken + " (nodes without that label count as one)"}
 }

@@ -1,9 +1,7 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/muster-fleet/muster/events"
@@ -62,7 +60,7 @@ func (m Misfit) text(examples []*projections.Host, count int) string {
 		text = m.rule.one
 	}
 	text = strings.Replace(text, "%s", m.detail, 1)
-	if m.rule != frozen && m.rule != decommissions {
+	if !m.Cites() {
 		return text
 	}
 	holds := make([]string, len(examples))
@@ -92,41 +90,10 @@ func DescribeHolds(holds []projections.Hold) string {
 	return strings.Join(parts, " and ")
 }
 
-// Tally counts the nodes that each rule excludes.
-type Tally struct {
-	nodes, fit int
-	out        []tallied
-}
+// Cites reports whether telling the misfit names some of the hosts.
+func (m Misfit) Cites() bool { return m.rule == frozen || m.rule == decommissions }
 
-type tallied struct {
-	Misfit
-	count    int
-	examples []*projections.Host
-}
-
-// Add counts one node.
-func (t *Tally) Add(host *projections.Host, misfit Misfit) {
-	const keptExamples = 2
-	if t.nodes++; misfit.Fits() {
-		t.fit++
-		return
-	}
-	i := slices.IndexFunc(t.out, func(entry tallied) bool { return entry.Misfit == misfit })
-	if i < 0 {
-		i, t.out = len(t.out), append(t.out, tallied{Misfit: misfit})
-	}
-	if t.out[i].count++; len(t.out[i].examples) < keptExamples {
-		t.out[i].examples = append(t.out[i].examples, host)
-	}
-}
-
-// Choice returns the counts, the commonest rule first.
-func (t *Tally) Choice() *events.Choice {
-	choice := &events.Choice{Nodes: t.nodes, Fit: t.fit}
-	for _, entry := range t.out {
-		choice.RuledOut = append(choice.RuledOut,
-			events.RuledOut{Rule: entry.rule.name, Nodes: entry.count, Text: entry.text(entry.examples, entry.count)})
-	}
-	slices.SortStableFunc(choice.RuledOut, func(a, b events.RuledOut) int { return cmp.Compare(b.Nodes, a.Nodes) })
-	return choice
+// RuledOut tells of a number of nodes with this misfit.
+func (m Misfit) RuledOut(count int, examples []*projections.Host) events.RuledOut {
+	return events.RuledOut{Rule: m.rule.name, Nodes: count, Text: m.text(examples, count)}
 }

@@ -92,7 +92,7 @@ func (r Replica) startWaiting(waiting []seat) Step {
 	}
 	for _, s := range waiting {
 		p, host := s.current, r.host(s.current)
-		if misfit := admits(host); !misfit.Fits() {
+		if misfit := Admits(host); !misfit.Fits() {
 			return withdraw(waiting, misfit.On(host))
 		}
 		step.Cause = p.Born

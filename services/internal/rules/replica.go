@@ -115,7 +115,7 @@ func (s seat) follows(exclusive bool) *projections.Placement {
 }
 
 func (r Replica) demand(purpose events.Purpose, reason string) *Demand {
-	return &Demand{Group: r.group, Index: r.index, Purpose: purpose, Reason: reason, state: r.state, census: census{state: r.state}}
+	return &Demand{Group: r.group, Index: r.index, Purpose: purpose, Reason: reason, state: r.state}
 }
 
 // exclusive reports whether the replica must never run twice.

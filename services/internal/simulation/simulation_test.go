@@ -30,7 +30,9 @@ func play(seed uint64) (w *world, err error) {
 			err = f.error
 		}
 	}()
-	w = newWorld(seed)
+	if w = newWorld(seed); seed%2 == 0 {
+		w.attended = plan.Attended
+	}
 	for range 2 * time.Minute / step {
 		w.tick()
 	}
@@ -48,6 +50,12 @@ func play(seed uint64) (w *world, err error) {
 		quiet += step
 	}
 	must(sameState(w.controller.State, w.judge.state))
+	// Such a planner may leave a reason out of date, and nothing else.
+	for _, p := range plan.Look(w.judge.state).Proposals {
+		if workload, _ := w.judge.state.Workload(p.Workload); w.attended == 0 && p.Pending != nil && *p.Pending != "" && workload.Pending != "" {
+			must(w.judge.state.Apply(events.Event{Seq: w.judge.state.Seq() + 1, Data: &events.WorkloadPending{OnWorkload: events.OnWorkload{Workload: p.Workload, Reason: *p.Pending}}}))
+		}
+	}
 	return w, settled(w.judge.state, w.hosts)
 }
 

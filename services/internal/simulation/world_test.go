@@ -33,6 +33,8 @@ func must(err error) {
 }
 
 type world struct {
+	// attended is 0 in some worlds, whose planner then behaves as it does when very many workloads are pending.
+	attended int
 	*rand.Rand
 	now time.Time
 	// skew is how far the controller's wall clock is off.
@@ -240,6 +242,7 @@ func (s *scheduler) run(w *world) {
 			s.planner.Observe(e)
 		}
 	}
+	s.planner.Attended = w.attended
 	if s.state.Seq() < s.awaited || w.now.Before(s.resume) {
 		return
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-fleet/muster/cmd/muster/internal/bench"
 	"github.com/muster-fleet/muster/services/api"
 )
 
@@ -60,7 +61,9 @@ func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: &printer{Writer: os.Stdout}, stderr: &printer{Writer: os.Stderr}}
 	root := a.root()
 	root.SetArgs(args)
+	finish := profile(os.Getenv(bench.ProfileVariable))
 	err := root.ExecuteContext(ctx)
+	err = cmp.Or(err, finish())
 	if a.nc != nil {
 		a.nc.Close()
 	}
@@ -114,7 +117,7 @@ Exit codes: 0 done or already so, 1 error, 2 blocked, 3 refused, 4 timed out or 
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{a.up(), a.serve(), a.agent(), a.credentials(), a.status(), a.probe()}},
+		{"Run", []*cobra.Command{a.up(), a.serve(), a.agent(), a.credentials(), a.status(), a.probe(), a.bench()}},
 		{"Look", []*cobra.Command{a.get(), a.describe(), a.logs(), a.wait()}},
 		{"Hosts", []*cobra.Command{
 			a.register(), a.reserve(), a.release(), a.freeze(), a.decommission(), a.inactivate(), a.activate(), a.label(), a.fence(),

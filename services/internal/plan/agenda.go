@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+// agenda is what of one group needs a look, so that an event about one replica costs no look at the others.
+type agenda struct {
+	name string
+	// asked is when the group was last submitted. Room goes to the first to ask.
+	asked uint64
+	// all stands for every replica and, for a global, every host.
+	all      bool
+	replicas map[int]struct{}
+	hosts    map[string]struct{}
+	// unfilled is the lowest index that may have no placement.
+	unfilled int
+	// due is set while it is in the planner's queue, and waiting while a replica is blocked.
+	due, waiting bool
+	// wants lists the shapes for which it found no node.
+	wants []shape
+}
+
+// filled is the unfilled of a group without a vacancy.
+const filled = math.MaxInt
+
+func earlier(a, b *agenda) int {
+	return cmp.Or(cmp.Compare(a.asked, b.asked), cmp.Compare(a.name, b.name))
+}
+
+func add[K comparable](set *map[K]struct{}, key K) {
+	if *set == nil {
+		*set = map[K]struct{}{}
+	}
+	(*set)[key] = struct{}{}
+}
+
+// expand spells all out.
+func (a *agenda) expand(state *projections.State, group rules.Group) {
+	a.all, a.unfilled, a.hosts = false, 0, nil
+	for _, index := range occupied(state, group) {
+		add(&a.replicas, index)
+	}
+	if group.Global() {
+		for host := range state.Hosts() {
+			add(&a.hosts, host.Name)
+		}
+	}
+}
+
+// occupied returns the indexes of a group that have a placement, in order.
+func occupied(state *projections.State, group rules.Group) (indexes []int) {
+	for _, w := range group {
+		for _, p := range state.PlacementsOf(w.Name) {
+			indexes = append(indexes, p.Replica)
+		}
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes)
+}
+
+// queue is a heap of agendas, the first to ask on top.
+type queue []*agenda
+
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return earlier(q[i], q[j]) < 0 }
+func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(a any)        { *q = append(*q, a.(*agenda)) }
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	a := (*q)[last]
+	(*q)[last], *q = nil, (*q)[:last]
+	return a
+}

@@ -1,0 +1,246 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+// chooser chooses nodes for one demand, and for the like ones that follow it at once.
+type chooser struct {
+	*scorer
+	ranking         *ranking
+	suited, drivers []verdict
+	aloof, limited  bool
+	// members and seq are those of the last new replica that it placed.
+	members []*projections.Workload
+	seq     uint64
+}
+
+func (f *fleet) chooser(d *rules.Demand) *chooser {
+	if len(f.misfits) > keptMisfits {
+		*f = fleet{state: f.state}
+	}
+	s, shape := &chooser{scorer: f.scorer(d), aloof: d.Aloof()}, shapeOf(f.state, d)
+	s.suited, s.drivers = f.judge(f.suited, shape.place, d.Suits), f.judge(f.drivers, shape.drivers, d.Runs)
+	var keys []string
+	for _, w := range d.Members {
+		keys = slices.AppendSeq(append(keys, w.Spread...), maps.Keys(w.MaxPer))
+		s.limited = s.limited || len(w.MaxPer) > 0
+	}
+	for _, over := range s.spreads {
+		keys = append(keys, over.key)
+	}
+	s.ranking = f.ranking(shape, f.gridOf(keys))
+	return s
+}
+
+// ranking returns the one for a shape or, emptied, the one that has gone unused for longest.
+func (f *fleet) ranking(of shape, grid *grid) *ranking {
+	key := rankingKey{of, grid}
+	r := f.rankings[key]
+	if r == nil {
+		if r = (&ranking{}); len(f.rankings) >= keptRankings {
+			oldest := slices.MinFunc(slices.Collect(maps.Keys(f.rankings)), func(a, b rankingKey) int { return f.rankings[a].used - f.rankings[b].used })
+			if oldest.grid == grid {
+				r = f.rankings[oldest]
+			}
+			delete(f.rankings, oldest)
+		}
+		r.grid, r.tailored, f.rankings[key] = grid, nil, r
+	}
+	f.clock++
+	r.used = f.clock
+	return r
+}
+
+func fresh(d *rules.Demand) bool {
+	return d.Purpose == events.ForNew && !slices.ContainsFunc(d.Replaced, func(p *projections.Placement) bool { return p != nil })
+}
+
+// continues reports whether nothing has happened since the chooser placed a replica just like this one.
+func (s *chooser) continues(d *rules.Demand) bool {
+	return s != nil && s.seq == s.fleet.state.Seq() && fresh(d) && slices.Equal(s.members, d.Members)
+}
+
+// placed counts a new replica as a peer of the next.
+func (s *chooser) placed(d *rules.Demand, host *projections.Host) {
+	if !fresh(d) {
+		return
+	}
+	at := s.fleet.index[host.Node.ID]
+	for _, w := range d.Members {
+		s.countPeer(at, w.Spread, true)
+	}
+	s.balance, s.members, s.seq = *s.fleet.nodes[at].balance, d.Members, s.fleet.state.Seq()
+}
+
+// judge is rules.Fit, but for maxPer, with the parts that cannot have changed taken from the catalog.
+func (s *chooser) judge(d *rules.Demand, i int) (verdict, entry) {
+	f := s.fleet
+	n, e := &f.nodes[i], entry{node: int32(i)}
+	if v := cmp.Or(s.suited[i], n.closed, s.drivers[i]); v != 0 {
+		return v, e
+	}
+	var misfit rules.Misfit
+	var vacated shares
+	needed, home := d.Resources, false
+	if len(s.vacated) > 0 {
+		vacated, home = s.vacated[i]
+	}
+	if !s.aloof || home {
+		misfit, needed = d.Beside(f.hosts[i])
+	}
+	if misfit.Fits() {
+		misfit = d.Room(n.load, needed)
+	}
+	if !misfit.Fits() {
+		return f.verdictOf(misfit), e
+	}
+	if len(s.together) > 0 {
+		e.together = int32(s.together[i])
+	}
+	e.unmet, e.placements, e.rise = int32(s.unmet(i)), int32(n.placements), s.ranking.basis.rise(n, &s.size, &vacated)
+	return 0, e
+}
+
+// update brings the ranking up to date with the fleet, and with this demand's own replicas.
+func (s *chooser) update(d *rules.Demand) {
+	f, r, basis := s.fleet, s.ranking, basisOf(&s.balance, s.fleet.mixed)
+	head := f.forgotten + len(f.changes)
+	defer func() { r.seen, r.tailored = head, s.scorer }()
+	if r.tailored == nil || r.basis != basis || head-r.seen > min(len(f.changes), len(f.nodes)/2+8) {
+		r.basis = basis
+		r.build(func(i int) (verdict, entry) { return s.judge(d, i) })
+		return
+	}
+	again := func(i int) {
+		v, e := s.judge(d, i)
+		// A hold's reason may have changed.
+		if r.put(i, v, e); f.nodes[i].closed != 0 {
+			r.told = nil
+		}
+	}
+	for _, i := range f.changes[r.seen-f.forgotten:] {
+		again(int(i))
+	}
+	if r.tailored == s.scorer {
+		return
+	}
+	for _, own := range []*scorer{r.tailored, s.scorer} {
+		for i := range own.together {
+			again(i)
+		}
+		for i := range own.vacated {
+			again(i)
+		}
+	}
+}
+
+// candidate is a node with its whole cost.
+type candidate struct {
+	*entry
+	spread int
+}
+
+func (c candidate) before(other candidate) bool {
+	if other.entry == nil {
+		return true
+	}
+	if c.unmet == other.unmet && c.spread != other.spread {
+		return c.spread < other.spread
+	}
+	return c.entry.before(other.entry)
+}
+
+// choose returns the best host for a demand, or nil, and the record of the choice.
+func (s *chooser) choose(d *rules.Demand) (*projections.Host, *events.Choice) {
+	s.update(d)
+	f, choice := s.fleet, &events.Choice{Nodes: len(s.fleet.hosts)}
+	var best, second candidate
+	var winners []entry
+	var crowded map[rules.Misfit]int
+	for _, heap := range s.ranking.heaps {
+		if len(heap) == 0 {
+			continue
+		}
+		top := int(heap[0].node)
+		if s.limited {
+			if misfit := d.Within(f.hosts[top]); !misfit.Fits() {
+				if crowded == nil {
+					crowded = map[rules.Misfit]int{}
+				}
+				crowded[misfit] += len(heap)
+				continue
+			}
+		}
+		choice.Fit += len(heap)
+		if c := (candidate{&heap[0], s.peersUnder(top)}); c.before(best) {
+			best, second, winners = c, best, heap
+		} else if c.before(second) {
+			second = c
+		}
+	}
+	if choice.RuledOut = s.ruledOut(crowded); best.entry == nil {
+		return nil, choice
+	}
+	for child := 1; child < min(len(winners), 3); child++ {
+		if c := (candidate{&winners[child], best.spread}); c.before(second) {
+			second = c
+		}
+	}
+	if second.entry != nil {
+		choice.Won = f.hosts[best.node].Name + " beat " + f.hosts[second.node].Name + " by " + margin(best, second)
+	}
+	return f.hosts[best.node], choice
+}
+
+// ruledOut tells the tally, the commonest rule first.
+func (s *chooser) ruledOut(crowded map[rules.Misfit]int) []events.RuledOut {
+	const examples = 2
+	f, r := s.fleet, s.ranking
+	commonest := func(a, b events.RuledOut) int { return cmp.Or(b.Nodes-a.Nodes, cmp.Compare(a.Text, b.Text)) }
+	if r.told == nil {
+		r.told = []events.RuledOut{}
+		for v, count := range r.tally {
+			var hosts []*projections.Host
+			for i := 0; f.misfits[v].Cites() && len(hosts) < min(count, examples); i++ {
+				i += slices.Index(r.verdicts[i:], v)
+				hosts = append(hosts, f.hosts[i])
+			}
+			r.told = append(r.told, f.misfits[v].RuledOut(count, hosts))
+		}
+		slices.SortFunc(r.told, commonest)
+	}
+	all := slices.Clip(r.told)
+	for misfit, count := range crowded {
+		all = append(all, misfit.RuledOut(count, nil))
+	}
+	if len(crowded) > 0 {
+		slices.SortFunc(all, commonest)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}
+
+func margin(best, second candidate) string {
+	switch {
+	case best.unmet != second.unmet:
+		return "meeting more desired locations"
+	case best.spread != second.spread:
+		return "a more even spread"
+	case best.together != second.together:
+		return "holding fewer replicas of this workload"
+	case best.rise != second.rise:
+		return "leaving the load more even"
+	case best.placements != second.placements:
+		return "holding fewer placements"
+	}
+	return "name, all else being equal"
+}

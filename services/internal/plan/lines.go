@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/internal/rules"
+)
+
+// line holds the groups that wait for room of one shape, the first to ask in front. If the first finds none,
+// neither would the rest, so a node that changes costs one check for each line, however long.
+type line struct {
+	demand  *rules.Demand
+	agendas []*agenda
+	// open is set from when a node may fit until a group finds that none does.
+	open bool
+}
+
+type lines map[shape]*line
+
+// join puts a group that has just found no node in line.
+func (ls lines) join(a *agenda, wanted shape, d *rules.Demand) {
+	if slices.Contains(a.wants, wanted) {
+		return
+	}
+	if ls[wanted] == nil {
+		ls[wanted] = &line{}
+	}
+	l := ls[wanted]
+	at, _ := slices.BinarySearchFunc(l.agendas, a, earlier)
+	l.demand, l.agendas, l.open, a.wants = d, slices.Insert(l.agendas, at, a), false, append(a.wants, wanted)
+}
+
+// leave takes a group out of every line, and returns those that are still open.
+func (ls lines) leave(a *agenda) (open []*line) {
+	for _, wanted := range a.wants {
+		l := ls[wanted]
+		if at, _ := slices.BinarySearchFunc(l.agendas, a, earlier); at == 0 {
+			l.agendas[0], l.agendas = nil, l.agendas[1:]
+		} else {
+			l.agendas = slices.Delete(l.agendas, at, at+1)
+		}
+		if len(l.agendas) == 0 {
+			delete(ls, wanted)
+		} else if l.open {
+			open = append(open, l)
+		}
+	}
+	a.wants = nil
+	return open
+}
+
+// reopen returns the first group of each line that one of the hosts may now fit.
+func (ls lines) reopen(hosts []*projections.Host) (first []*agenda) {
+	for _, l := range ls {
+		if slices.ContainsFunc(hosts, l.demand.FitsButForMaxPer) {
+			l.open, first = true, append(first, l.agendas[0])
+		}
+	}
+	return first
+}

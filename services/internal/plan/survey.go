@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/rules"
+	"github.com/muster-fleet/muster/services/internal/wire"
+)
+
+// Survey is what a look at every workload finds.
+type Survey struct {
+	// Proposals is empty when the scheduler has nothing to do.
+	Proposals []wire.Proposal
+	// Blocked lists the replicas that cannot take their next step.
+	Blocked []Blocked
+}
+
+// Blocked is a replica that is stuck or, if Waits is set, one whose turn has not come.
+type Blocked struct {
+	api.Problem
+	Waits bool
+	cause uint64
+	// demand is set if it found no node, and queued if it is to move to a node that an operator chose.
+	demand *rules.Demand
+	queued bool
+}
+
+// Look surveys the state, and leaves it as it found it.
+func Look(state *projections.State) Survey {
+	defer state.Save().Undo()
+	round := newRound(state, roundEvents)
+	round.surveying = true
+	var blocked []Blocked
+	waiting := 0
+	for w := range state.Workloads() {
+		if group := rules.GroupOf(state, w.Name); group != nil && group.Root().Name == w.Name && !round.full() {
+			found := round.review(group, &agenda{all: true})
+			blocked, waiting = append(blocked, found...), waiting+min(len(found), 1)
+		}
+	}
+	if waiting <= Attended {
+		round.proposals = append(round.proposals, round.reworded...)
+	}
+	return Survey{Proposals: round.proposals, Blocked: blocked}
+}
+
+// Unconfirmed lists the stops on a host that its agent is not there to confirm.
+func Unconfirmed(state *projections.State, host *projections.Host) []api.Problem {
+	var problems []api.Problem
+	for _, p := range state.PlacementsOn(host.Node.ID) {
+		if p.State == projections.Stopping && rules.Unheard(state, p) {
+			problems = append(problems, api.Problem{
+				Workload: p.Workload, Replica: p.Replica, Host: host.Name,
+				Reason: "its stop is not confirmed, because its agent is gone; if it is sure not to run, fence the host",
+			})
+		}
+	}
+	return problems
+}
