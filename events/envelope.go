@@ -10,6 +10,8 @@ import (
 	"hash/crc32"
 	"strconv"
 	"time"
+
+	fastjson "github.com/goccy/go-json"
 )
 
 // DataVersion is the version of the data that this release writes and understands.
@@ -73,7 +75,10 @@ type envelope[D any] struct {
 // sequence is a string on the wire because a CloudEvents integer has only 32 bits.
 type sequence uint64
 
-func (s sequence) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%020d", uint64(s)), nil }
+func (s sequence) MarshalText() ([]byte, error) {
+	text := strconv.AppendUint(append(make([]byte, 0, 40), "00000000000000000000"...), uint64(s), 10)
+	return text[len(text)-20:], nil
+}
 
 func (s *sequence) UnmarshalText(text []byte) error {
 	n, err := strconv.ParseUint(string(text), 10, 64)
@@ -115,7 +120,7 @@ func Decode(stored []byte) (Event, error) {
 		return Event{}, errors.New("its bytes do not match its checksum")
 	}
 	var wire envelope[json.RawMessage]
-	if err := json.Unmarshal(stored, &wire); err != nil {
+	if err := fastjson.Unmarshal(stored, &wire); err != nil {
 		return Event{}, fmt.Errorf("it is no CloudEvent: %w", err)
 	}
 	event := Event{
@@ -128,7 +133,7 @@ func Decode(stored []byte) (Event, error) {
 		return event, nil
 	}
 	event.Data = newData()
-	if err := json.Unmarshal(wire.Data, event.Data); err != nil {
+	if err := fastjson.Unmarshal(wire.Data, event.Data); err != nil {
 		return Event{}, fmt.Errorf("its data is no %s: %w", wire.Type, err)
 	}
 	return event, nil

@@ -20,11 +20,29 @@ func (s *State) applyToHost(name string, e events.Event) {
 	host.applyReservation(e)
 	host.applyHold(e)
 	host.applyAgent(e)
+	host.Latest.apply(e)
 	if !host.Registered && host.LastNode == "" && !host.Removed && len(host.Holds) == 0 {
 		s.putHost(name, nil)
 		return
 	}
 	s.putHost(name, &host)
+}
+
+func (l *Latest) apply(e events.Event) {
+	switch e.Data.(type) {
+	case *events.HostRegistered, *events.HostReleased, *events.HostRemoved:
+		l.Freed = e.Seq
+	case *events.HostReserved:
+		l.Renewed, l.Activated = 0, 0
+	case *events.HostRenewed:
+		l.Renewed = e.Seq
+	case *events.HostActivated:
+		l.Activated = e.Seq
+	case *events.HostDecommissioned:
+		l.Decommissioned = e.Seq
+	case *events.HostLabeled:
+		l.Labeled = e.Seq
+	}
 }
 
 func (h *Host) applyRegistration(e events.Event) {
@@ -44,9 +62,10 @@ func (h *Host) applyRegistration(e events.Event) {
 		} else {
 			h.OperatorLabels = data.Labels
 		}
-		h.Labels = make(map[string]string, len(h.AgentLabels)+len(h.OperatorLabels))
-		maps.Copy(h.Labels, h.AgentLabels)
-		maps.Copy(h.Labels, h.OperatorLabels)
+		if h.Labels = h.OperatorLabels; len(h.AgentLabels) > 0 {
+			h.Labels = maps.Clone(h.AgentLabels)
+			maps.Copy(h.Labels, h.OperatorLabels)
+		}
 	}
 }
 

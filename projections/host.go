@@ -31,6 +31,17 @@ type Host struct {
 	LastNode events.NodeID `json:"lastNode,omitempty"`
 	// Cleaned is the newest ended node that an agent has cleaned up.
 	Cleaned events.NodeID `json:"cleaned,omitempty"`
+	Latest  Latest        `json:"latest,omitzero"`
+}
+
+// Latest holds the sequence of a host's newest event of some kinds, or 0, so that they are found without a search of the log.
+type Latest struct {
+	// Freed is of its registration, release or removal.
+	Freed          uint64 `json:"freed,omitempty"`
+	Renewed        uint64 `json:"renewed,omitempty"`
+	Activated      uint64 `json:"activated,omitempty"`
+	Decommissioned uint64 `json:"decommissioned,omitempty"`
+	Labeled        uint64 `json:"labeled,omitempty"`
 }
 
 // Node is a host under one reservation. A new one starts from the zero value.

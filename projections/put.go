@@ -56,7 +56,7 @@ func (s *State) putHost(name string, host *Host) {
 			delete(s.aliases, alias)
 		}
 	}
-	if host == nil {
+	if s.watch(name, host); host == nil {
 		s.hosts.remove(name)
 		return
 	}

@@ -36,6 +36,8 @@ type State struct {
 	sidekicks sets                      // workload → workloads
 	tagged    sets                      // exclusion tag → workloads
 	agents    AgentCount
+	timed     map[string]time.Time // hostname → when it is first due
+	expected  map[string]struct{}  // hostnames
 
 	undo      []func()
 	savepoint int
@@ -65,7 +67,7 @@ func New() *State {
 		placements: map[string]*Placement{}, ended: map[uint64]*Placement{}, endings: map[string]map[int]Ending{},
 		aliases: map[string]string{}, loads: map[events.NodeID]load{}, replicas: map[string][][]*Placement{},
 		census: map[domain]map[int]int{}, globs: map[string]int{}, wildcards: map[string]int{},
-		moving: sets{}, sidekicks: sets{}, tagged: sets{},
+		moving: sets{}, sidekicks: sets{}, tagged: sets{}, timed: map[string]time.Time{}, expected: map[string]struct{}{},
 	}
 }
 

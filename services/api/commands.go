@@ -2,6 +2,7 @@ package api
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/muster-fleet/muster/events"
@@ -187,16 +188,16 @@ func (*MoveReplica) CommandName() string    { return "placement.move" }
 func (*Rebalance) CommandName() string      { return "placement.rebalance" }
 func (*Apply) CommandName() string          { return "fleet.apply" }
 
-func blankCommands() map[string]Command {
-	byName := map[string]Command{}
+var commandTypes = func() map[string]reflect.Type {
+	byName := map[string]reflect.Type{}
 	for _, command := range []Command{
 		&RegisterHost{}, &Reserve{}, &Release{}, &Freeze{}, &Decommission{}, &Inactivate{}, &Activate{}, &Label{},
 		&Fence{}, &RemoveHost{}, &SubmitWorkload{}, &Scale{}, &RemoveWorkload{}, &MoveReplica{}, &Rebalance{}, &Apply{},
 	} {
-		byName[command.CommandName()] = command
+		byName[command.CommandName()] = reflect.TypeOf(command).Elem()
 	}
 	return byName
-}
+}()
 
 // CommandNames lists every command, sorted.
-func CommandNames() []string { return slices.Sorted(maps.Keys(blankCommands())) }
+func CommandNames() []string { return slices.Sorted(maps.Keys(commandTypes)) }

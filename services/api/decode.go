@@ -14,10 +14,11 @@ import (
 
 // DecodeCommand reads and validates the body of the named command.
 func DecodeCommand(name string, body []byte) (Command, error) {
-	command, known := blankCommands()[name]
+	of, known := commandTypes[name]
 	if !known {
 		return nil, Refuse(Invalid, "no command %q", suggest.Clip(name)).WithHint("%s", suggest.Among(name, CommandNames()))
 	}
+	command := reflect.New(of).Interface().(Command)
 	if err := Decode(body, command); err != nil {
 		return nil, err
 	}

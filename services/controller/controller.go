@@ -40,6 +40,7 @@ type Config struct {
 	// Only then can the server vouch for an actor; otherwise events mark it as unverified.
 	Accounts bool
 	// SnapshotEvery is the least number of events between snapshots; the default is 10,000.
+	// A controller waits for a quiet moment to take one, but for no more than ten times as many.
 	SnapshotEvery uint64
 	// Leading, if set, is called each time the controller begins to take commands.
 	Leading func()
@@ -56,8 +57,8 @@ type controller struct {
 	log   *journal.Log
 	chain journal.Chain
 	core  decide.Core
-	// nextSnapshot is the sequence from which one is due.
-	nextSnapshot uint64
+	// lastSnapshot is the sequence of the last that this controller took or started from.
+	lastSnapshot uint64
 	metrics      metrics
 	// position is how far the state has come, for those outside the loop.
 	position *atomic.Uint64
@@ -106,8 +107,8 @@ func (c *controller) load(ctx context.Context) error {
 	if _, err := c.log.Head(ctx); err != nil {
 		return err
 	}
-	start := snapshot.Latest(ctx, c.log)
-	c.chain, c.nextSnapshot = journal.Chain{Read: start.At}, start.At.Seq+c.SnapshotEvery
+	start := snapshot.LatestWithCommands(ctx, c.log)
+	c.chain, c.lastSnapshot = journal.Chain{Read: start.At}, start.At.Seq
 	c.position.Store(start.At.Seq)
 	c.core = decide.Core{
 		State: start.State, Memory: decide.NewMemory(start.Commands), NewID: newID,

@@ -52,25 +52,19 @@ func (t *term) forecast(r *commandRequest) {
 	})
 }
 
-// snapshotIfDue takes one snapshot at a time, and fewer as they grow.
-func (t *term) snapshotIfDue(ctx context.Context) {
-	const bytesPerEvent = 40
+// snapshotIfDue takes one snapshot at a time.
+func (t *term) snapshotIfDue(ctx context.Context, quiet bool) {
+	const reluctance = 10
 	seq := t.core.State.Seq()
-	if seq < t.nextSnapshot {
+	if since := seq - t.lastSnapshot; since < t.SnapshotEvery || !quiet && since < reluctance*t.SnapshotEvery || !t.saving.CompareAndSwap(false, true) {
 		return
 	}
-	select {
-	case size := <-t.snapshotSize:
-		t.nextSnapshot = seq + max(t.SnapshotEvery, uint64(size/bytesPerEvent))
-	default:
-		return
-	}
+	t.lastSnapshot = seq
 	taken := snapshot.Snapshot{At: t.chain.Read, State: t.core.State.Clone(), Commands: t.core.Memory.Commands()}
 	t.errands.Go(func() {
-		size, err := snapshot.Save(ctx, t.log, taken)
-		if err != nil && ctx.Err() == nil {
+		defer t.saving.Store(false)
+		if err := snapshot.Save(ctx, t.log, taken); err != nil && ctx.Err() == nil {
 			t.Log.Warn().Err(err).Msg("no snapshot was saved; the next start will read more of the log")
 		}
-		t.snapshotSize <- size
 	})
 }

@@ -2,11 +2,11 @@ package controller
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/goccy/go-json"
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/muster-fleet/muster/events"
@@ -175,6 +175,11 @@ func (r *syncRequest) decide(batch *decide.Batch) error {
 		r.reply, r.err = batch.Sync(r.origin, r.hostname, r.sync)
 	}
 	return r.err
+}
+
+func hasNews(r request) bool {
+	heartbeat, ok := r.(*syncRequest)
+	return !ok || heartbeat.err != nil || heartbeat.reply.Node != heartbeat.sync.Node || heartbeat.reply.Version != heartbeat.sync.Version
 }
 
 func (r *syncRequest) answer(t *term, seq uint64, refusal *api.Error) {

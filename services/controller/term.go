@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-fleet/muster/events"
@@ -33,12 +35,12 @@ type term struct {
 	// over ends with the term.
 	over context.Context
 
-	lastContact time.Time
-	reconnects  uint64
+	lastContact, lastCommit time.Time
+	reconnects              uint64
 
-	errands      sync.WaitGroup
-	forecasts    chan struct{}
-	snapshotSize chan int
+	errands   sync.WaitGroup
+	forecasts chan struct{}
+	saving    atomic.Bool
 }
 
 // lead takes requests until the context ends, or until it is no longer sure that its state is the log's head.
@@ -46,9 +48,8 @@ func (c *controller) lead(ctx context.Context, claimed bool) error {
 	ctx, end := context.WithCancel(ctx)
 	t := &term{
 		controller: c, claimed: claimed, inbox: make(chan request, inboxSize), over: ctx,
-		forecasts: make(chan struct{}, concurrentForecasts), snapshotSize: make(chan int, 1),
+		forecasts: make(chan struct{}, concurrentForecasts),
 	}
-	t.snapshotSize <- 0
 	defer t.close(end)
 	// One subscription for all commands keeps those of one client in order.
 	stop, err := serve.Start(c.nc, "controller", "Decides commands and writes the log",
@@ -109,7 +110,14 @@ func (t *term) round(ctx context.Context, first request) error {
 			break
 		}
 	}
-	refusal, err := t.settle(ctx, batch)
+	var refusal *api.Error
+	var err error
+	// Most heartbeats are told only that nothing has changed. For those, the last tick's word on who leads is enough.
+	if len(batch.Events()) == 0 && time.Since(t.lastContact) < 2*tick && !slices.ContainsFunc(taken, hasNews) {
+		batch.Commit()
+	} else {
+		refusal, err = t.settle(ctx, batch)
+	}
 	for _, r := range taken {
 		r.answer(t, t.core.State.Seq(), refusal)
 	}
@@ -139,7 +147,8 @@ func (t *term) settle(ctx context.Context, batch *decide.Batch) (*api.Error, err
 	t.chain.Read = head
 	t.position.Store(head.Seq)
 	t.nudge(commit)
-	t.snapshotIfDue(ctx)
+	t.lastCommit = time.Now()
+	t.snapshotIfDue(ctx, false)
 	return nil, nil
 }
 
@@ -186,6 +195,7 @@ func (t *term) tick(ctx context.Context) error {
 		}
 		return err
 	}
+	t.snapshotIfDue(ctx, time.Since(t.lastCommit) > 5*tick)
 	batch := t.core.Begin(time.Now())
 	if batch.Housekeep(); len(batch.Events()) == 0 {
 		batch.Abort()

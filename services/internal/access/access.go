@@ -3,11 +3,11 @@
 package access
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/goccy/go-json"
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 

@@ -2,6 +2,8 @@ package answer
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -113,6 +115,7 @@ func Diff(from, to Facts) []api.Difference {
 
 // Digest returns a hash that is the same only for equal states.
 func Digest(state *projections.State) (string, error) {
-	encoded, err := state.MarshalJSON()
-	return events.Hash(encoded), err
+	digest := sha256.New()
+	err := state.WriteJSON(digest)
+	return hex.EncodeToString(digest.Sum(nil)), err
 }

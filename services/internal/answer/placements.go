@@ -33,6 +33,9 @@ func Placements(state *projections.State, q api.Query) ([]api.PlacementView, err
 		})
 	}
 	var views []api.PlacementView
+	if len(q.Names) == 0 && q.Host+q.Selector == "" {
+		views = slices.Grow(views, len(all))
+	}
 	inspector := rules.Inspect(state)
 	for _, p := range all {
 		if !slices.ContainsFunc(filters, func(keeps placementFilter) bool { return !keeps(p) }) {

@@ -20,9 +20,6 @@ type Leads struct {
 	Seqs []uint64
 	// Placements are those whose own events, and those of the placement that each replaced, belong in the story.
 	Placements []*projections.Placement
-	// Latest asks for the newest event about Host among each of these sets of types.
-	Host   string
-	Latest [][]events.Type
 }
 
 // Why finds the leads for a replica, a host or a workload.
@@ -118,34 +115,26 @@ func whyPlaced(state *projections.State, name string, live []*projections.Placem
 	}
 	if drift := rules.Inspect(state).Drift(newest); drift != "" {
 		leads.Verdict += "; drift: " + drift
-		leads.Host, leads.Latest = newest.Node.Host(), [][]events.Type{typesOf(&events.HostLabeled{})}
+		leads.Seqs = append(leads.Seqs, rules.HostOf(state, newest).Latest.Labeled)
 	}
 	return leads
 }
 
-func typesOf(samples ...events.Data) []events.Type {
-	types := make([]events.Type, len(samples))
-	for i, sample := range samples {
-		types[i] = sample.Type()
-	}
-	return types
-}
-
 func whyHost(state *projections.State, host *projections.Host) Leads {
-	leads := Leads{Host: host.Name, Seqs: []uint64{host.Node.Seq, host.Node.ReleaseSeq, host.Agent.Seq}}
+	leads := Leads{Seqs: []uint64{host.Node.Seq, host.Node.ReleaseSeq, host.Agent.Seq}}
 	switch {
 	case host.Removed:
-		leads.Verdict, leads.Latest = host.Name+" was removed", [][]events.Type{typesOf(&events.HostRemoved{})}
+		leads.Verdict, leads.Seqs = host.Name+" was removed", append(leads.Seqs, host.Latest.Freed)
 	case !host.Registered:
 		leads.Verdict = host.Name + " is not registered"
 	case !host.Reserved():
-		leads.Verdict, leads.Latest = host.Name+" is free", [][]events.Type{typesOf(&events.HostRegistered{}, &events.HostReleased{})}
+		leads.Verdict, leads.Seqs = host.Name+" is free", append(leads.Seqs, host.Latest.Freed)
 	default:
 		leads.Verdict = fmt.Sprintf("%s is %s, reserved for %s as %s", host.Name, state.HostState(host), host.Node.Owner, host.Node.ID)
-		leads.Latest = [][]events.Type{typesOf(&events.HostReserved{}, &events.HostRenewed{}), typesOf(&events.HostReserved{}, &events.HostActivated{})}
+		leads.Seqs = append(leads.Seqs, host.Latest.Renewed, host.Latest.Activated)
 	}
 	if host.Node.Drained {
-		leads.Latest = append(leads.Latest, typesOf(&events.HostDecommissioned{}))
+		leads.Seqs = append(leads.Seqs, host.Latest.Decommissioned)
 	}
 	if len(host.Holds) > 0 {
 		leads.Verdict += "; " + rules.DescribeHolds(host.Holds)

@@ -34,7 +34,7 @@ type Batch struct {
 	start  projections.Savepoint
 	events []events.Event
 	// written holds the commands of this batch that have an ID.
-	written map[commandKey]Remembered
+	written map[commandKey]recalled
 	// origin belongs to the request being decided.
 	origin events.Origin
 }

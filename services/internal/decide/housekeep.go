@@ -50,12 +50,7 @@ func (l *Liveness) silence(host string) time.Duration { return l.listened - l.he
 // Housekeep writes what the passing of time has brought about.
 func (b *Batch) Housekeep() {
 	b.noteMassLoss()
-	var silent []*projections.Host
-	for host := range b.State.Hosts() {
-		if liveness := host.Agent.Liveness; (liveness == projections.AgentUp || liveness == projections.AgentLeft) &&
-			b.Liveness.silence(host.Name) > b.Liveness.timeout/2 {
-			silent = append(silent, host)
-		}
+	for _, host := range b.State.Due(b.now) {
 		for _, hold := range host.Holds {
 			b.expire(host, hold)
 		}
@@ -66,7 +61,7 @@ func (b *Batch) Housekeep() {
 			b.finishDrain(host)
 		}
 	}
-	b.declareLost(silent)
+	b.declareLost(b.State.Expected(func(hostname string) bool { return b.Liveness.silence(hostname) > b.Liveness.timeout/2 }))
 }
 
 // noteMassLoss keeps the brake on for a while after it would lift. Agents that were cut off together return

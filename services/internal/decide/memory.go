@@ -1,7 +1,11 @@
 package decide
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
+	"hash/fnv"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,56 +19,115 @@ const (
 	RememberMost = 1_000_000
 )
 
-type commandKey struct{ actor, id string }
+// commandKey is a digest of an actor and an ID. A million of them then take little room, and none of the collector's time.
+type commandKey [12]byte
 
-// Remembered is a command that wrote events under an ID.
-type Remembered struct {
-	Actor string          `json:"actor"`
-	ID    string          `json:"id"`
-	Hash  string          `json:"hash"`
-	Seq   uint64          `json:"seq"`
-	Time  time.Time       `json:"time"`
-	Nodes []events.NodeID `json:"nodes,omitempty"`
+func keyOf(origin events.Origin) commandKey {
+	sum := sha256.Sum256([]byte(origin.Actor + "\x00" + origin.CommandID))
+	return commandKey(sum[:])
+}
+
+func bodyOf(origin events.Origin) uint64 {
+	digest := fnv.New64a()
+	_, _ = digest.Write([]byte(origin.CommandHash))
+	return digest.Sum64()
+}
+
+// remembered is a command that wrote events under an ID.
+type remembered struct {
+	key commandKey
+	// minute counts from 1970, rounded up.
+	minute    uint32
+	body, seq uint64
+}
+
+const rememberedBytes = 32
+
+func (c remembered) expired(now time.Time) bool {
+	return now.Sub(time.Unix(60*int64(c.minute), 0)) > RememberFor
+}
+
+// Commands is what a Memory knows, at one moment.
+type Commands struct {
+	// oldest is only ever appended to and cut at the front, so a copy of the slice is a copy of the list.
+	oldest []remembered
+	// Nodes holds those that a command reserved, under its number. The oldest command's number is Forgotten.
+	Nodes     map[uint32][]events.NodeID `json:"nodes"`
+	Forgotten uint32                     `json:"forgotten"`
+}
+
+// Pack returns the list, which JSON leaves out, for Unpack.
+func (c *Commands) Pack() []byte {
+	packed := make([]byte, 0, len(c.oldest)*rememberedBytes)
+	for _, r := range c.oldest {
+		packed = binary.LittleEndian.AppendUint32(append(packed, r.key[:]...), r.minute)
+		packed = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(packed, r.body), r.seq)
+	}
+	return packed
+}
+
+// Unpack sets the list.
+func (c *Commands) Unpack(packed []byte) {
+	c.oldest = make([]remembered, len(packed)/rememberedBytes)
+	for i := range c.oldest {
+		b := packed[i*rememberedBytes:]
+		c.oldest[i] = remembered{commandKey(b), binary.LittleEndian.Uint32(b[12:]), binary.LittleEndian.Uint64(b[16:]), binary.LittleEndian.Uint64(b[24:])}
+	}
 }
 
 // Memory knows the recent commands. It is built from the log alone, so retries survive a failover.
 type Memory struct {
-	byKey  map[commandKey]*Remembered
-	oldest []*Remembered
+	commands Commands
+	numbers  map[commandKey]uint32
 }
 
-// NewMemory returns a memory of the given commands, oldest first.
-func NewMemory(commands []*Remembered) *Memory {
-	m := &Memory{byKey: make(map[commandKey]*Remembered, len(commands)), oldest: commands}
-	for _, c := range commands {
-		m.byKey[commandKey{c.Actor, c.ID}] = c
+// NewMemory returns a memory of the given commands, which may be nil.
+func NewMemory(commands *Commands) *Memory {
+	m := &Memory{}
+	if commands != nil {
+		m.commands = *commands
+	}
+	if m.numbers = make(map[commandKey]uint32, len(m.commands.oldest)); m.commands.Nodes == nil {
+		m.commands.Nodes = map[uint32][]events.NodeID{}
+	}
+	for i, c := range m.commands.oldest {
+		m.numbers[c.key] = m.commands.Forgotten + uint32(i)
 	}
 	return m
 }
 
-// Commands returns what is remembered, oldest first. The entries of whole commits never change.
-func (m *Memory) Commands() []*Remembered { return slices.Clone(m.oldest) }
+// Commands returns what is remembered. Later commits do not change it.
+func (m *Memory) Commands() *Commands {
+	return &Commands{oldest: slices.Clip(m.commands.oldest), Nodes: maps.Clone(m.commands.Nodes), Forgotten: m.commands.Forgotten}
+}
+
+func (m *Memory) find(key commandKey) (c remembered, number uint32, found bool) {
+	if number, found = m.numbers[key]; found {
+		c = m.commands.oldest[number-m.commands.Forgotten]
+	}
+	return c, number, found
+}
 
 // Observe notes a committed event.
 func (m *Memory) Observe(e events.Event) {
 	if e.CommandID == "" {
 		return
 	}
-	key := commandKey{e.Actor, e.CommandID}
-	c := m.byKey[key]
-	if c == nil || c.Seq != e.CommitEnd {
-		c = &Remembered{Actor: e.Actor, ID: e.CommandID, Hash: e.CommandHash, Seq: e.CommitEnd, Time: e.Time}
-		m.byKey[key], m.oldest = c, append(m.oldest, c)
+	list, key := &m.commands, keyOf(e.Origin)
+	c, number, found := m.find(key)
+	if !found || c.seq != e.CommitEnd {
+		number = list.Forgotten + uint32(len(list.oldest))
+		m.numbers[key], list.oldest = number, append(list.oldest, remembered{key, uint32(e.Time.Unix()/60 + 1), bodyOf(e.Origin), e.CommitEnd})
 	}
 	if node, ok := reservedBy(e); ok {
-		c.Nodes = append(c.Nodes, node)
+		list.Nodes[number] = append(list.Nodes[number], node)
 	}
-	for len(m.oldest) > RememberMost || e.Time.Sub(m.oldest[0].Time) > RememberFor {
-		gone := m.oldest[0]
-		if key := (commandKey{gone.Actor, gone.ID}); m.byKey[key] == gone {
-			delete(m.byKey, key)
+	for ; len(list.oldest) > RememberMost || len(list.oldest) > 1 && list.oldest[0].expired(e.Time); list.Forgotten++ {
+		if gone := list.oldest[0].key; m.numbers[gone] == list.Forgotten {
+			delete(m.numbers, gone)
 		}
-		m.oldest[0], m.oldest = nil, m.oldest[1:]
+		delete(list.Nodes, list.Forgotten)
+		list.oldest = list.oldest[1:]
 	}
 }
 
@@ -90,22 +153,28 @@ func OriginOf(actor string, unverified bool, command api.Command) events.Origin 
 	return origin
 }
 
+// recalled is what a repeat of a command is checked against, and answered with.
+type recalled struct {
+	body, seq uint64
+	nodes     []events.NodeID
+}
+
 // Recall answers a command whose ID was used before. The reply's Seq is 0 if that was in this batch.
 func (b *Batch) Recall(origin events.Origin) (reply api.Reply, found bool, err error) {
 	if origin.CommandID == "" {
 		return reply, false, nil
 	}
-	key := commandKey{origin.Actor, origin.CommandID}
+	key := keyOf(origin)
 	earlier, found := b.written[key]
-	if c := b.Memory.byKey[key]; c != nil && !found && b.now.Sub(c.Time) <= RememberFor {
-		earlier, found = *c, true
+	if c, number, known := b.Memory.find(key); known && !found && !c.expired(b.now) {
+		earlier, found = recalled{c.body, c.seq, b.Memory.commands.Nodes[number]}, true
 	}
-	if found && earlier.Hash != origin.CommandHash {
+	if found && earlier.body != bodyOf(origin) {
 		refusal := api.Refuse(api.Conflict, "id %q was used for another command", origin.CommandID).WithHint("give each command an id of its own")
 		refusal.Field = "id"
 		return reply, true, refusal
 	}
-	return api.Reply{Status: api.Status{Seq: earlier.Seq}, Repeat: found, Nodes: earlier.Nodes}, found, nil
+	return api.Reply{Status: api.Status{Seq: earlier.seq}, Repeat: found, Nodes: earlier.nodes}, found, nil
 }
 
 func (b *Batch) remember(origin events.Origin, nodes []events.NodeID) {
@@ -113,7 +182,7 @@ func (b *Batch) remember(origin events.Origin, nodes []events.NodeID) {
 		return
 	}
 	if b.written == nil {
-		b.written = map[commandKey]Remembered{}
+		b.written = map[commandKey]recalled{}
 	}
-	b.written[commandKey{origin.Actor, origin.CommandID}] = Remembered{Hash: origin.CommandHash, Nodes: nodes}
+	b.written[keyOf(origin)] = recalled{body: bodyOf(origin), nodes: nodes}
 }

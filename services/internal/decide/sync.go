@@ -3,8 +3,8 @@ package decide
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"hash/fnv"
+	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -150,7 +150,7 @@ func (b *Batch) assignments(host *projections.Host, held string) (string, []wire
 		if p.State == projections.Waiting || rules.Stranded(b.State, p) {
 			continue
 		}
-		_, _ = fmt.Fprint(digest, p.ID, p.State)
+		_, _ = io.WriteString(digest, p.ID+string(p.State))
 		work = append(work, wire.Assignment{
 			Placement: p.ID, Workload: p.Workload, Replica: p.Replica, Task: p.Spec.Type == events.Task,
 			Template: p.Spec.Template, Ports: p.Ports, Started: p.Started,

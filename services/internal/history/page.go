@@ -1,10 +1,11 @@
 package history
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/goccy/go-json"
 
 	"github.com/muster-fleet/muster/services/api"
 )

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/answer"
+	"github.com/muster-fleet/muster/services/internal/journal"
 )
 
 // causeDepth keeps a story on one screen.
@@ -82,17 +83,19 @@ func (s *story) follow(ctx context.Context, leads answer.Leads) error {
 		}
 		seqs = append(seqs, found...)
 	}
-	latest, err := s.latest(ctx, leads.Host, leads.Latest)
-	for _, seq := range append(seqs, latest...) {
-		if err == nil {
-			err = s.withCauses(ctx, seq)
+	for _, seq := range seqs {
+		if err := s.withCauses(ctx, seq); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // ofPlacement finds a placement's own events, of its changes of health only the last, and the end of the one that it replaced.
 func (s *story) ofPlacement(ctx context.Context, p *projections.Placement) ([]uint64, error) {
+	if p.Seq == p.Born && p.From == "" {
+		return []uint64{p.Born}, nil
+	}
 	subjects := []string{events.SubjectPrefix + "placement.*." + p.Node.Host()}
 	until := p.Seq
 	if p.From != "" {
@@ -103,6 +106,7 @@ func (s *story) ofPlacement(ctx context.Context, p *projections.Placement) ([]ui
 	}
 	var seqs []uint64
 	var health uint64
+	replaced := p.From == ""
 	err := s.committed(ctx, p.Born-1, until, subjects, func(e events.Event) error {
 		switch e.Data.(type) {
 		case *events.PlacementHealthy, *events.PlacementUnhealthy:
@@ -116,27 +120,17 @@ func (s *story) ofPlacement(ctx context.Context, p *projections.Placement) ([]ui
 				// The replaced placement's own past is another story.
 				if id == p.Replaces {
 					s.events[e.Seq] = e
+					_, ended := e.Data.(*events.PlacementEnded)
+					replaced = replaced || ended
 				}
 			}
+		}
+		if replaced && e.Seq >= p.Seq {
+			return journal.Stop
 		}
 		return nil
 	})
 	return append(seqs, health), err
-}
-
-func (s *story) latest(ctx context.Context, host string, sets [][]events.Type) ([]uint64, error) {
-	if len(sets) == 0 {
-		return nil, nil
-	}
-	seqs := make([]uint64, len(sets))
-	return seqs, s.committed(ctx, 0, s.until, []string{events.SubjectPrefix + "host.*." + host}, func(e events.Event) error {
-		for i, types := range sets {
-			if e.Data.About().Host == host && slices.Contains(types, e.Data.Type()) {
-				seqs[i] = e.Seq
-			}
-		}
-		return nil
-	})
 }
 
 func (s *story) withCauses(ctx context.Context, seq uint64) error {

@@ -70,12 +70,12 @@ func beside(state *projections.State, w *projections.Workload, p *projections.Pl
 
 func (in *Inspector) amongOthers(w *projections.Workload, p *projections.Placement, host *projections.Host) Misfit {
 	state := in.state
-	used := state.Used(p.Node)
+	used, aloof := state.Used(p.Node), len(p.Ports) == 0 && aloof(state, w)
 	for _, other := range state.PlacementsOn(p.Node) {
 		if other.State == projections.Stopping {
 			used = used.Minus(other.Charged)
 		}
-		if other.Workload == p.Workload && other.Replica == p.Replica || Leaving(state, other) {
+		if aloof || other.Workload == p.Workload && other.Replica == p.Replica || Leaving(state, other) {
 			continue
 		}
 		if misfit := cmp.Or(clashes(state, w, other), takesPort(p.Ports, other)); !misfit.Fits() {

@@ -100,13 +100,20 @@ func runs(template events.Template, host *projections.Host) Misfit {
 func (d *Demand) Aloof() bool {
 	return !slices.ContainsFunc(d.Members, func(w *projections.Workload) bool {
 		_, fixed := SharedPort(w.Ports, w.Ports)
-		return fixed || w.Type == events.Global || len(w.Conflicts)+len(w.ExclusionTags) > 0 || d.state.Shunned(w.Name)
+		return fixed || w.Type == events.Global || !aloof(d.state, w)
 	})
+}
+
+func aloof(state *projections.State, w *projections.Workload) bool {
+	return len(w.Conflicts)+len(w.ExclusionTags) == 0 && !state.Shunned(w.Name)
 }
 
 // Beside checks the demand against each placement on the node, and returns the room that it needs there.
 func (d *Demand) Beside(host *projections.Host) (Misfit, events.Resources) {
 	needed, aloof := d.Resources, d.Aloof()
+	if aloof && !d.StopFirst {
+		return Misfit{}, needed
+	}
 	for _, p := range d.state.PlacementsOn(host.Node.ID) {
 		// A member that waits for its old placement to end shares that one's room.
 		if i := slices.Index(d.Replaced, p); i >= 0 && d.StopFirst {

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/client"
 	"github.com/muster-fleet/muster/services/internal/answer"
+	"github.com/muster-fleet/muster/services/internal/decide"
 	"github.com/muster-fleet/muster/services/internal/fleettest"
 	"github.com/muster-fleet/muster/services/internal/journal"
 	"github.com/muster-fleet/muster/services/internal/snapshot"
@@ -54,7 +55,7 @@ func TestAnyMomentEqualsAReplayUpToIt(t *testing.T) {
 			state := w.replayTo(t, func(last events.Event) bool { return last.Seq <= seq })
 			at, err := log.PositionOf(t.Context(), state.Seq())
 			fleettest.Must(t, err)
-			_, err = snapshot.Save(t.Context(), log, snapshot.Snapshot{At: at, State: state})
+			err = snapshot.Save(t.Context(), log, snapshot.Snapshot{At: at, State: state, Commands: &decide.Commands{}})
 			fleettest.Must(t, err)
 		}
 		fleet.Query()

@@ -3,17 +3,19 @@
 package snapshot
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-fleet/muster/projections"
@@ -31,9 +33,10 @@ const transferTimeout = 20 * time.Second
 
 // Snapshot is the state at the end of a commit.
 type Snapshot struct {
-	At       journal.Position     `json:"at"`
-	State    *projections.State   `json:"state"`
-	Commands []*decide.Remembered `json:"commands"`
+	At    journal.Position   `json:"at"`
+	State *projections.State `json:"-"`
+	// Commands is for the controller alone, and is read only if it asks.
+	Commands *decide.Commands `json:"-"`
 }
 
 // entry is a snapshot as the store lists it.
@@ -43,14 +46,12 @@ type entry struct {
 	time time.Time
 }
 
-// Save stores a snapshot, drops one if there are too many, and returns its size in bytes.
-func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) (int, error) {
+// Save stores a snapshot, and drops one if there are too many.
+func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) error {
 	var packed bytes.Buffer
-	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	if err := errors.Join(json.NewEncoder(zip).Encode(snapshot), zip.Close()); err != nil {
-		return 0, err
+	if err := pack(&packed, snapshot); err != nil {
+		return err
 	}
-	size := packed.Len()
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	store, err := log.JetStream().ObjectStore(ctx, Bucket)
@@ -58,16 +59,45 @@ func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) (int, error)
 		store, err = create(ctx, log)
 	}
 	if err != nil {
-		return 0, err
+		return err
 	}
 	meta := jetstream.ObjectMeta{
 		Name:     fmt.Sprintf("%020d", snapshot.At.Seq),
 		Metadata: map[string]string{"time": snapshot.State.Time().Format(time.RFC3339Nano)},
 	}
 	if _, err := store.Put(ctx, meta, &packed); err != nil {
-		return 0, err
+		return err
 	}
-	return size, thin(ctx, store)
+	return thin(ctx, store)
+}
+
+// pack writes the position, the state and the commands, in that order.
+func pack(w io.Writer, snapshot Snapshot) error {
+	zip := s2.NewWriter(w, s2.WriterConcurrency(1))
+	lines := json.NewEncoder(zip)
+	err := errors.Join(lines.Encode(snapshot), snapshot.State.WriteJSON(zip), lines.Encode(snapshot.Commands))
+	_, unwritten := zip.Write(snapshot.Commands.Pack())
+	return errors.Join(err, unwritten, zip.Close())
+}
+
+func unpack(r io.Reader, withCommands bool) (Snapshot, error) {
+	snapshot, lines := Snapshot{State: projections.New()}, bufio.NewReaderSize(s2.NewReader(r), 1<<18)
+	decode := func(into any) error {
+		line, err := lines.ReadBytes('\n')
+		return errors.Join(err, json.Unmarshal(line, into))
+	}
+	err := decode(&snapshot)
+	if err == nil {
+		err = snapshot.State.ReadJSON(lines)
+	}
+	if err != nil || !withCommands {
+		return snapshot, err
+	}
+	snapshot.Commands = &decide.Commands{}
+	err = decode(snapshot.Commands)
+	list, unread := io.ReadAll(lines)
+	snapshot.Commands.Unpack(list)
+	return snapshot, errors.Join(err, unread)
 }
 
 // create gives the bucket as many copies as the log has, so that a lost server cannot hold up a start.
@@ -120,20 +150,27 @@ func list(ctx context.Context, store jetstream.ObjectStore) []entry {
 }
 
 // Latest returns the newest sound snapshot, or else the state before the first event.
-func Latest(ctx context.Context, log *journal.Log) Snapshot {
-	return Before(ctx, log, func(uint64, time.Time) bool { return true })
+func Latest(ctx context.Context, log *journal.Log) Snapshot { return find(ctx, log, nil, false) }
+
+// LatestWithCommands is Latest for the controller.
+func LatestWithCommands(ctx context.Context, log *journal.Log) Snapshot {
+	return find(ctx, log, nil, true)
 }
 
 // Before is like Latest, among the snapshots whose sequence and time early accepts.
 func Before(ctx context.Context, log *journal.Log, early func(seq uint64, at time.Time) bool) Snapshot {
+	return find(ctx, log, early, false)
+}
+
+func find(ctx context.Context, log *journal.Log, early func(uint64, time.Time) bool, withCommands bool) Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	if store, err := log.JetStream().ObjectStore(ctx, Bucket); err == nil {
 		for _, e := range slices.Backward(list(ctx, store)) {
-			if !early(e.seq, e.time) {
+			if early != nil && !early(e.seq, e.time) {
 				continue
 			}
-			if snapshot, ok := load(ctx, log, store, e); ok {
+			if snapshot, ok := load(ctx, log, store, e, withCommands); ok {
 				return snapshot
 			}
 		}
@@ -156,13 +193,12 @@ func Seek(ctx context.Context, log *journal.Log, t time.Time) uint64 {
 }
 
 // load also checks that the snapshot was taken of this very log. The store checks its bytes.
-func load(ctx context.Context, log *journal.Log, store jetstream.ObjectStore, e entry) (snapshot Snapshot, ok bool) {
+func load(ctx context.Context, log *journal.Log, store jetstream.ObjectStore, e entry, withCommands bool) (snapshot Snapshot, ok bool) {
 	packed, err := store.GetBytes(ctx, e.name)
 	if err != nil {
 		return snapshot, false
 	}
-	zip, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil || json.NewDecoder(zip).Decode(&snapshot) != nil || snapshot.State == nil || snapshot.State.Seq() != e.seq {
+	if snapshot, err = unpack(bytes.NewReader(packed), withCommands); err != nil || snapshot.State.Seq() != e.seq {
 		return snapshot, false
 	}
 	at, err := log.PositionOf(ctx, e.seq)
