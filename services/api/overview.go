@@ -1,0 +1,45 @@
+package api
+
+import "time"
+
+// The names of the queries that give an overview, each the end of its subject.
+const (
+	QueryLog     = "log"     // nothing → Log
+	QuerySummary = "summary" // SummaryQuery → Summary
+	QueryRecent  = "recent"  // EventQuery → Page of stored events, newest first
+)
+
+// Log says where the log ends, and how large it is.
+type Log struct {
+	Status
+	// Time is that of the event at Seq.
+	Time time.Time `json:"time,omitzero"`
+	// Bytes and MaxBytes are 0 for an export, and MaxBytes also for a stream without a limit.
+	Bytes    uint64 `json:"bytes"`
+	MaxBytes uint64 `json:"maxBytes"`
+}
+
+// SummaryQuery asks for the fleet's counts.
+type SummaryQuery struct {
+	At Moment `json:"at,omitempty"`
+}
+
+// Summary counts the fleet.
+type Summary struct {
+	Status
+	// States and Agents count the hosts by each value of a HostView's State and Agent, those that no host has included.
+	States    map[string]int `json:"states"`
+	Agents    map[string]int `json:"agents"`
+	Workloads int            `json:"workloads"`
+	// Running and Pending are the sums of those of every WorkloadView.
+	Running int `json:"running"`
+	Pending int `json:"pending"`
+	// Troubles lists the first 20 workloads that have a Reason.
+	Troubles []Trouble `json:"troubles,omitempty"`
+}
+
+// Trouble says why a workload's replica is pending, cannot move or is unhealthy.
+type Trouble struct {
+	Workload string `json:"workload"`
+	Reason   string `json:"reason"`
+}

@@ -1,0 +1,37 @@
+package answer
+
+import (
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+)
+
+const listedTroubles = 20
+
+// Summary counts hosts and replicas as their views would show them.
+func Summary(state *projections.State) api.Summary {
+	summary := api.Summary{States: map[string]int{}, Agents: map[string]int{"up": 0, "lost": 0, "none": 0, "agentless": 0}}
+	for _, s := range []projections.HostState{
+		projections.Free, projections.Active, projections.Frozen, projections.Decommissioning, projections.Decommissioned,
+	} {
+		summary.States[string(s)] = 0
+	}
+	for host := range state.Hosts() {
+		if host.Registered {
+			summary.States[string(state.HostState(host))]++
+			summary.Agents[agentOf(host)]++
+		}
+	}
+	for w := range state.Workloads() {
+		if w.Removed {
+			continue
+		}
+		view := viewWorkload(state, w)
+		summary.Workloads++
+		summary.Running += view.Running
+		summary.Pending += view.Pending
+		if view.Reason != "" && len(summary.Troubles) < listedTroubles {
+			summary.Troubles = append(summary.Troubles, api.Trouble{Workload: w.Name, Reason: view.Reason})
+		}
+	}
+	return summary
+}

@@ -1,0 +1,55 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/internal/answer"
+)
+
+// streamSource is a Source whose log is a stream. An export is not.
+type streamSource interface{ JetStream() jetstream.JetStream }
+
+func (h *History) log(ctx context.Context, body []byte) (log api.Log, err error) {
+	if err := api.Decode(body, &struct{}{}); err != nil {
+		return log, err
+	}
+	err = h.source.Now(ctx, func(state *projections.State) error {
+		log.Status, log.Time = ok(state.Seq()), state.Time()
+		return nil
+	})
+	source, live := h.source.(streamSource)
+	if err != nil || !live {
+		return log, err
+	}
+	stream, err := source.JetStream().Stream(ctx, events.Stream)
+	if err != nil {
+		return log, fmt.Errorf("look up stream %s: %w", events.Stream, err)
+	}
+	info := stream.CachedInfo()
+	log.Bytes, log.MaxBytes = info.State.Bytes, uint64(max(info.Config.MaxBytes, 0))
+	return log, nil
+}
+
+func (h *History) summary(ctx context.Context, body []byte, now time.Time) (summary api.Summary, err error) {
+	var q api.SummaryQuery
+	if err := api.Decode(body, &q); err != nil {
+		return summary, err
+	}
+	at, err := parsePoint("at", q.At, now)
+	if err != nil {
+		return summary, err
+	}
+	err = h.at(ctx, at, func(state *projections.State) error {
+		summary = answer.Summary(state)
+		summary.Status = ok(state.Seq())
+		return nil
+	})
+	return summary, err
+}
