@@ -73,7 +73,7 @@ func (r *rig) up(args ...string) error {
 	if r.url != "" {
 		port = r.url[strings.LastIndex(r.url, ":")+1:]
 	}
-	if err := r.start("up", append([]string{"up", "--port", port}, args...)...); err != nil {
+	if err := r.start("up", append([]string{"up", "--port", port, "--http-port", "0"}, args...)...); err != nil {
 		return err
 	}
 	return eventually(func() error {

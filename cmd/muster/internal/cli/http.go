@@ -6,24 +6,51 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
+	"net/netip"
 	"strconv"
-	"time"
+	"syscall"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
-	"github.com/muster-fleet/muster/services/api"
-	"github.com/muster-fleet/muster/services/client"
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/gateway"
 )
 
+const defaultHTTPPort = 4280
+
 // httpFlags says where HTTP is served.
-type httpFlags struct{ port int }
+type httpFlags struct {
+	port  portFlag
+	off   bool
+	hosts []string
+}
 
 func (f *httpFlags) add(flags *pflag.FlagSet) {
-	flags.IntVar(&f.port, "http-port", 0, "serve /healthz and /readyz on this port")
+	f.port.number = defaultHTTPPort
+	flags.Var(&f.port, "http-port", "the port of the dashboard, the HTTP API and the metrics; 0 picks a free one")
+	flags.BoolVar(&f.off, "no-http", false, "serve no HTTP")
+	flags.StringSliceVar(&f.hosts, "http-host", nil, "also answer HTTP requests for this `NAME`, such as a proxy's")
+}
+
+// portFlag is a port that knows whether it was asked for.
+type portFlag struct {
+	number int
+	given  bool
+}
+
+func (p *portFlag) String() string { return strconv.Itoa(p.number) }
+func (*portFlag) Type() string     { return "int" }
+
+func (p *portFlag) Set(value string) error {
+	number, err := strconv.ParseUint(value, 10, 16)
+	if err != nil {
+		return errors.New("give a port from 0 to 65535")
+	}
+	*p = portFlag{number: int(number), given: true}
+	return nil
 }
 
 // site is what a control plane gives its HTTP server.
@@ -43,35 +70,53 @@ type site struct {
 
 // listen opens the port, and returns its URL and a function that serves until its context ends. Both are empty if HTTP is off.
 func (f httpFlags) listen(ctx context.Context, s site) (string, func(context.Context) error, error) {
-	if f.port == 0 {
+	if f.off {
 		return "", nil, nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.address, strconv.Itoa(f.port)))
+	for _, name := range f.hosts {
+		_, badAddress := netip.ParseAddr(name)
+		if _, err := events.ParseHostname(name); err != nil && badAddress != nil {
+			return "", nil, fmt.Errorf("--http-host: %w; give a name or an address, with no scheme or port", err)
+		}
+	}
+	listener, err := f.open(ctx, s)
 	if err != nil {
-		return "", nil, fmt.Errorf("cannot listen on port %d (%w); stop what holds it, or give another with --http-port", f.port, errors.Unwrap(err))
+		return "", nil, err
 	}
-	url := "http://" + listener.Addr().String()
+	bound := listener.Addr().(*net.TCPAddr)
+	if s.dial != nil && s.tls == nil && !s.probesOnly && !bound.IP.IsLoopback() {
+		s.log.Warn().Msg("HTTP is served without TLS, so callers' credentials cross the network in the clear unless a proxy adds it")
+	}
+	config := gateway.Config{Dial: s.dial, TLS: s.tls, Hosts: f.hosts, ProbesOnly: s.probesOnly, Metrics: s.metrics, Log: s.log}
+	return f.url(s, bound), func(ctx context.Context) error { return gateway.Serve(ctx, s.own, listener, config) }, nil
+}
+
+func (f httpFlags) open(ctx context.Context, s site) (net.Listener, error) {
+	listen := func(port int) (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.address, strconv.Itoa(port)))
+	}
+	listener, err := listen(f.port.number)
+	// A person reads the URL that muster up prints. In production, probes and proxies expect the port that they were told.
+	if errors.Is(err, syscall.EADDRINUSE) && !f.port.given && s.dial == nil && !s.probesOnly {
+		listener, err = listen(0)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on port %d (%w); stop what holds it, or give another with --http-port", f.port.number, errors.Unwrap(err))
+	}
+	return listener, nil
+}
+
+// url uses a name to which the gateway answers, which 0.0.0.0 is not.
+func (f httpFlags) url(s site, bound *net.TCPAddr) string {
+	scheme, host := "http", bound.IP.String()
 	if s.tls != nil {
-		url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, s.tls)
+		scheme = "https"
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
-		defer cancel()
-		// An empty command writes nothing, and is answered only by a leader at the log's head.
-		if _, err := client.New(s.own).Send(ctx, &api.Apply{}); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	})
-	return url, func(ctx context.Context) error {
-		server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
-		context.AfterFunc(ctx, func() { _ = server.Close() })
-		if err := server.Serve(listener); ctx.Err() == nil {
-			return err
-		}
-		return nil
-	}, nil
+	switch {
+	case len(f.hosts) > 0 && !bound.IP.IsLoopback():
+		host = f.hosts[0]
+	case bound.IP.IsUnspecified():
+		host = "localhost"
+	}
+	return scheme + "://" + net.JoinHostPort(host, strconv.Itoa(bound.Port))
 }

@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/broker"
+	. "github.com/muster-fleet/muster/services/internal/fleettest"
+)
+
+func user(n int) credentials { return credentials{key: sha256.Sum256(fmt.Append(nil, n))} }
+
+func TestThePoolIsBoundedAndClosesOnlyIdleConnections(t *testing.T) {
+	t.Parallel()
+	f := Start(t, broker.Config{})
+	p := newPool(func([]byte) (*nats.Conn, error) { return nats.Connect(f.URL()) }, zerolog.Nop())
+	defer p.close()
+	connections, releases := make([]*nats.Conn, maxConnections), make([]func(), maxConnections)
+	for n := range maxConnections {
+		var err error
+		connections[n], releases[n], err = p.acquire(user(n))
+		Must(t, err)
+	}
+	if _, _, err := p.acquire(user(-1)); err == nil || !api.AsError(err).Retry {
+		t.Fatalf("a full pool gave %v", err)
+	}
+	releases[1]()
+	releases[2]()
+	_, _, err := p.acquire(user(-1))
+	if Must(t, err); connections[1].IsClosed() == connections[2].IsClosed() {
+		t.Error("exactly one idle connection should have made room")
+	}
+	releases[3]()
+	if p.expire(time.Now()); connections[3].IsClosed() {
+		t.Error("a connection expired early")
+	}
+	if p.expire(time.Now().Add(2 * connectionIdle)); !connections[3].IsClosed() || connections[0].IsClosed() {
+		t.Error("only idle connections should expire")
+	}
+}
+
+func TestSessionsAreBoundedAndExpire(t *testing.T) {
+	t.Parallel()
+	s, now := newSessions(), time.Now()
+	begin := func(n int) string {
+		now = now.Add(time.Second)
+		token, err := s.begin(user(n), now)
+		Must(t, err)
+		return token
+	}
+	stands := func(token string) bool { _, ok := s.find(token); return ok }
+	other, first, second := begin(1), begin(0), begin(0)
+	for range maxSessionsEach - 1 {
+		begin(0)
+	}
+	if stands(first) || !stands(second) || !stands(other) {
+		t.Error("one session too many should end only its user's oldest")
+	}
+	var last string
+	for n := 2; len(s.byToken) < maxSessions; n++ {
+		last = begin(n)
+	}
+	if _, err := s.begin(user(-1), now); err == nil {
+		t.Error("a full table took another")
+	}
+	session, _ := s.find(other)
+	if s.expire(now.Add(sessionLifetime)); stands(other) || session.over.Err() == nil || !stands(last) {
+		t.Error("only old sessions should expire")
+	}
+}
+
+func TestOneRequestTooManyIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	room, inner := newSlots(1, "requests"), httptest.NewRecorder()
+	nothing := room.around(func(http.ResponseWriter, *http.Request) error { return nil })
+	request := httptest.NewRequest(http.MethodGet, "/", nil)
+	room.around(func(_ http.ResponseWriter, r *http.Request) error {
+		nothing.ServeHTTP(inner, r)
+		return nil
+	}).ServeHTTP(httptest.NewRecorder(), request)
+	if inner.Code != http.StatusServiceUnavailable || inner.Header().Get("Retry-After") == "" {
+		t.Errorf("got %d %s", inner.Code, inner.Body)
+	}
+	Must(t, nothing(httptest.NewRecorder(), request))
+}

@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster-fleet/muster/services/api"
+	"github.com/muster-fleet/muster/services/client"
+)
+
+const (
+	readyTimeout = 2 * time.Second
+	maxScrapes   = 16
+)
+
+var probePaths = []string{"/healthz", "/readyz", "/metrics"}
+
+func routeProbes(ctx context.Context, mux *http.ServeMux, own *client.Client, config Config) error {
+	registry := cmp.Or(config.Metrics, prometheus.NewRegistry())
+	err := errors.Join(
+		registry.Register(collectors.NewGoCollector()),
+		registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})),
+		registry.Register(newFleetCollector(ctx, own)),
+	)
+	if err != nil {
+		return fmt.Errorf("register the metrics: %w", err)
+	}
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	ready := atMostEachSecond(func() error { return checkReady(ctx, own) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	return nil
+}
+
+func checkReady(ctx context.Context, own *client.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	// An empty command writes nothing, and is answered only by a leader at the log's head.
+	if _, err := own.Send(ctx, &api.Apply{}); err != nil {
+		return fmt.Errorf("no controller answers: %w", err)
+	}
+	if _, err := askLog(ctx, own); err != nil {
+		return fmt.Errorf("no query service answers: %w", err)
+	}
+	return nil
+}
+
+// atMostEachSecond shares a result, so that callers without credentials cannot load the control plane.
+func atMostEachSecond[T any](compute func() T) func() T {
+	var mu sync.Mutex
+	var result T
+	var computed time.Time
+	return func() T {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(computed) > time.Second {
+			result = compute()
+			computed = time.Now()
+		}
+		return result
+	}
+}

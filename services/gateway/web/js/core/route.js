@@ -1,0 +1,40 @@
+// The URL holds all that the page shows, the moment included, so that any view can be shared.
+import { encode } from './api.js';
+
+let current = new URL(location.href);
+let writing;
+
+export const path = () => current.pathname;
+export const param = (name) => current.searchParams.get(name) ?? '';
+
+// at is the moment on show. It is empty while the page is live.
+export const at = () => param('at');
+
+// href keeps the moment, unless the parameters name another.
+export const href = (to, parameters = {}) => to + encode({ at: at(), ...parameters });
+export const here = (changes) => path() + encode({ ...Object.fromEntries(current.searchParams), ...changes });
+export const hostHref = (name, parameters) => href(`/hosts/${encodeURIComponent(name)}`, parameters);
+export const workloadHref = (name, parameters) => href(`/workloads/${encodeURIComponent(name)}`, parameters);
+
+function arrive(url) {
+  clearTimeout(writing);
+  current = new URL(url, current);
+  dispatchEvent(new Event('route'));
+}
+
+// setParams changes the view in place. The address follows a little later, as browsers limit how often it may change.
+export function setParams(changes) {
+  arrive(here(changes));
+  writing = setTimeout(() => history.replaceState(null, '', current), 120);
+}
+
+addEventListener('popstate', () => arrive(location.href));
+
+addEventListener('click', (event) => {
+  const link = event.target.closest('a[href^="/"]');
+  if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  history.replaceState(null, '', current);
+  history.pushState(null, '', link.href);
+  arrive(link.href);
+});
