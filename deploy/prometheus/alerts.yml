@@ -1,0 +1,90 @@
+# Example alert rules for one fleet, scraped as the job "muster".
+# Every process reports the same fleet-wide gauges, so the rules take their max, never their sum.
+groups:
+  - name: muster
+    rules:
+      - alert: MusterProcessDown
+        expr: up{job="muster"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+
+      - alert: MusterNoLeader
+        expr: absent(muster_controller_leading == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller leads, so commands fail and lost work is not replaced.
+
+      - alert: MusterQueriesFailing
+        expr: max(muster_fleet_scrape_success) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No query service answers, so the alerts on hosts, replicas and the log are blind.
+
+      - alert: MusterLogFillingUp
+        expr: max(muster_log_size_bytes / muster_log_limit_bytes) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The log is at {{ $value | humanizePercentage }} of its limit. Raise --max-log-size."
+
+      - alert: MusterLogAlmostFull
+        expr: max(muster_log_size_bytes / muster_log_limit_bytes) > 0.95
+        labels: {severity: critical}
+        annotations:
+          summary: The log is about to refuse all writes. Raise --max-log-size.
+
+      - alert: MusterCommitsSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(muster_commit_duration_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One commit in a hundred takes over half a second. Check the disk under the log.
+
+      - alert: MusterProjectionLagging
+        expr: muster_projection_lag_events > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.service }} on {{ $labels.instance }} is {{ $value }} events behind the log."
+
+      # The other codes are the callers' mistakes.
+      - alert: MusterCommandsUnavailable
+        expr: sum(rate(muster_refusals_total{code="unavailable"}[5m])) / sum(rate(muster_commands_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of commands are refused as unavailable. See muster events --refused.
+
+      - alert: MusterReplicasPending
+        expr: max(muster_replicas_pending) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pending replicas: {{ $value }}. muster get workloads says why."
+
+      - alert: MusterAgentsLost
+        expr: max(muster_agents{liveness="lost"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Lost agents: {{ $value }}. A host that is off on purpose counts until it is deleted."
+
+      - alert: MusterManyAgentsLost
+        expr: |
+          max(muster_agents{liveness="lost"}) > 2
+          and max(muster_agents{liveness="lost"}) / sum(max by (liveness) (muster_agents{liveness=~"up|lost"})) > 0.2
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 20% of agents are lost. In a mass loss nothing is replaced.
+
+      - alert: MusterDrainNotEnding
+        expr: max(muster_hosts{state="decommissioning"}) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Some host has been draining throughout the last two hours. muster why HOST names what blocks it.
