@@ -149,7 +149,8 @@ func streamHead(w http.ResponseWriter, r *http.Request, c *client.Client) error 
 			return nil
 		}
 		told = log.Seq
-		return s.send(fmt.Sprintf("data: %d\n\n", told))
+		encoded, _ := json.Marshal(log)
+		return s.send(fmt.Sprintf("data: %s\n\n", encoded))
 	})
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 const (
 	defaultRecent = 100
 	maxRecent     = 2 * api.MaxCommitEvents
+	// scannedPerRecent is small because someone is waiting for the first page.
+	scannedPerRecent = 10_000
 )
 
 // recent pages through the matching events from the newest back. A page's token is the oldest sequence that it covers.
@@ -41,8 +43,12 @@ func (h *History) recent(ctx context.Context, body []byte, now time.Time) (any, 
 	}
 	floor, top := h.span(ctx, f, page.Seq)
 	limit, size, scanned := min(cmp.Or(f.Limit, defaultRecent), maxRecent), 0, 0
+	widest := uint64(scannedPerRecent)
+	if f.Host != "" || len(f.Types) > 0 {
+		widest = scannedPerPage // The stream's index skips most of such a window.
+	}
 	// A stream reads only forward, so this reads ever larger windows, each ending where the last began.
-	for window := uint64(limit); top > floor && scanned < scannedPerPage; window = min(8*window, scannedPerPage) {
+	for window := uint64(limit); top > floor && scanned < scannedPerRecent; window = min(8*window, widest) {
 		after := top - min(window, top-floor)
 		var found []events.Event
 		err := h.committed(ctx, after, top, f.subjects(), func(e events.Event) error {

@@ -53,8 +53,6 @@ function route() {
 }
 
 function begin() {
-  bar?.panels.forEach((panel) => panel.stop());
-  page?.panels.forEach((panel) => panel.stop());
   [page, bar, footer.hidden] = [null, timebar(footer), false];
   route();
 }
@@ -79,7 +77,5 @@ function leave() {
 addEventListener('route', route);
 addEventListener('head', refresh);
 addEventListener('signedout', leave);
-// After an outage the log may be another one, as after a restore, so nothing read from the old one is kept.
-addEventListener('reconnected', () => bar && begin());
 
 get('/api/session').then(enter, (error) => error.status === 401 || enter({}));

@@ -26,8 +26,6 @@ async function lastCommitted(moment) {
   return { seq: 0 };
 }
 
-addEventListener('reconnected', () => { settled = {}; });
-
 // A Feed holds the latest events that match a filter, and after the first time reads only those that are new.
 export class Feed {
   #key;

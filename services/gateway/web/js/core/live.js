@@ -1,7 +1,7 @@
 // Follows the head of the log, and says so with a 'head' event on the window.
-import { query } from './api.js';
+import { get, query } from './api.js';
 
-export const log = { head: 0, connected: true };
+export const log = { head: 0, time: undefined, connected: true };
 
 let source, retry;
 let following = false;
@@ -11,9 +11,17 @@ function tell(changes) {
   dispatchEvent(new Event('head'));
 }
 
+const heard = ({ seq, time }) => tell({ head: seq, time, connected: true });
+
 function hangUp() {
   clearTimeout(retry);
   source?.close();
+}
+
+function lost() {
+  hangUp();
+  tell({ connected: false });
+  if (following) retry = setTimeout(resume, 1000);
 }
 
 function listen() {
@@ -21,24 +29,23 @@ function listen() {
   // A browser allows six connections to a host, so a tab that nobody sees gives up its own.
   if (!following || document.hidden) return;
   source = new EventSource('/ui/head');
-  source.onmessage = ({ data }) => {
-    const wasLost = !log.connected;
-    tell({ head: Number(data), connected: true });
-    if (wasLost) dispatchEvent(new Event('reconnected'));
-  };
-  source.onerror = () => {
-    hangUp();
-    tell({ connected: false });
-    // An event source hides its status; a query finds out whether the session has ended.
-    retry = setTimeout(() => query('log').catch(() => {}).then(listen), 1000);
-  };
+  source.onmessage = ({ data }) => heard(JSON.parse(data));
+  source.onerror = lost;
+}
+
+// After a gap the log may be another one, as after a restore, and then nothing read from the old one may stay.
+// Unlike an event source, this request also finds out whether the session has ended.
+function resume() {
+  get('/ui/feed', { since: log.head, until: log.head }).then(({ items: [last] }) => {
+    if (log.time && last?.time !== log.time) location.reload();
+    else listen();
+  }, lost);
 }
 
 // follow reports whether the page is still following, which it is not if its first request was turned away.
 export async function follow() {
   following = true;
-  await query('log').then(({ seq }) => tell({ head: seq, connected: true }), () => tell({ connected: false }));
-  listen();
+  await query('log').then(heard).then(listen, lost);
   return following;
 }
 
@@ -47,4 +54,4 @@ export function stopFollowing() {
   hangUp();
 }
 
-document.addEventListener('visibilitychange', listen);
+document.addEventListener('visibilitychange', () => (document.hidden || !following ? hangUp() : resume()));
