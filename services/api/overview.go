@@ -4,13 +4,13 @@ import "time"
 
 // The names of the queries that give an overview, each the end of its subject.
 const (
-	QueryLog     = "log"     // nothing → Log
+	QueryHead    = "head"    // nothing → Head
 	QuerySummary = "summary" // SummaryQuery → Summary
 	QueryRecent  = "recent"  // EventQuery → Page of stored events, newest first
 )
 
-// Log says where the log ends, and how large it is.
-type Log struct {
+// Head says where the log ends, and how large it is.
+type Head struct {
 	Status
 	// Time is that of the event at Seq.
 	Time time.Time `json:"time,omitzero"`

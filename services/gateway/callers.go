@@ -141,7 +141,7 @@ func (c *callers) signIn(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer who.release()
 	// Credentials that may read nothing, such as an agent's, get no session.
-	if _, err := askLog(r.Context(), who.client); err != nil {
+	if _, err := askHead(r.Context(), who.client); err != nil {
 		return err
 	}
 	c.endSession(r)

@@ -33,7 +33,7 @@ var (
 type fleetCollector struct{ look func() fleetCounts }
 
 type fleetCounts struct {
-	log     api.Log
+	head    api.Head
 	summary api.Summary
 	err     error
 }
@@ -44,7 +44,7 @@ func newFleetCollector(ctx context.Context, own *client.Client) fleetCollector {
 		ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 		defer cancel()
 		// Only an event changes the counts.
-		if last.log, last.err = askLog(ctx, own); last.err == nil && (!last.summary.OK || last.summary.Seq != last.log.Seq) {
+		if last.head, last.err = askHead(ctx, own); last.err == nil && (!last.summary.OK || last.summary.Seq != last.head.Seq) {
 			last.summary, last.err = ask[api.Summary](ctx, own, api.QuerySummary, api.SummaryQuery{})
 		}
 		return last
@@ -78,9 +78,9 @@ func (f fleetCollector) Collect(out chan<- prometheus.Metric) {
 	gauge(workloadsGauge, float64(counts.summary.Workloads))
 	gauge(runningGauge, float64(counts.summary.Running))
 	gauge(pendingGauge, float64(counts.summary.Pending))
-	gauge(headGauge, float64(counts.log.Seq))
-	gauge(sizeGauge, float64(counts.log.Bytes))
-	if counts.log.MaxBytes > 0 {
-		gauge(limitGauge, float64(counts.log.MaxBytes))
+	gauge(headGauge, float64(counts.head.Seq))
+	gauge(sizeGauge, float64(counts.head.Bytes))
+	if counts.head.MaxBytes > 0 {
+		gauge(limitGauge, float64(counts.head.MaxBytes))
 	}
 }

@@ -54,7 +54,7 @@ func checkReady(ctx context.Context, own *client.Client) error {
 	if _, err := own.Send(ctx, &api.Apply{}); err != nil {
 		return fmt.Errorf("no controller answers: %w", err)
 	}
-	if _, err := askLog(ctx, own); err != nil {
+	if _, err := askHead(ctx, own); err != nil {
 		return fmt.Errorf("no query service answers: %w", err)
 	}
 	return nil

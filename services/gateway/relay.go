@@ -72,6 +72,6 @@ func ask[A any](ctx context.Context, c *client.Client, name string, query any) (
 	return answer, nil
 }
 
-func askLog(ctx context.Context, c *client.Client) (api.Log, error) {
-	return ask[api.Log](ctx, c, api.QueryLog, struct{}{})
+func askHead(ctx context.Context, c *client.Client) (api.Head, error) {
+	return ask[api.Head](ctx, c, api.QueryHead, struct{}{})
 }

@@ -50,7 +50,7 @@ func TestCommandsAndQueriesAreThoseOfNATS(t *testing.T) {
 		{"GET /api/query/hosts?at=%zz", "", 400, `broken URL parameters`},
 		{"POST /api/query/hosts", `[]`, 400, `a JSON array`},
 		{"GET /api/hosts", "", 404, `/api/query/NOUN`},
-		{"GET /api/query/log", "", 200, `"seq":6,"time":"20.*"bytes":[1-9]\d+,"maxBytes":8589934592`},
+		{"GET /api/query/head", "", 200, `"seq":6,"time":"20.*"bytes":[1-9]\d+,"maxBytes":8589934592`},
 	})
 }
 

@@ -106,8 +106,8 @@ func readStreamQuery(r *http.Request, c *client.Client) (q api.EventQuery, err e
 		}
 		q.After = last
 	case q.Since == "" && q.After == "":
-		log, err := askLog(r.Context(), c)
-		q.After = strconv.FormatUint(log.Seq, 10)
+		head, err := askHead(r.Context(), c)
+		q.After = strconv.FormatUint(head.Seq, 10)
 		return q, err
 	}
 	return q, nil
@@ -134,22 +134,22 @@ func (s *stream) sendPage(page api.EventPage, withPlace bool) error {
 
 // streamHead tells the page each time the log has grown, at a cost that does not depend on by how much.
 func streamHead(w http.ResponseWriter, r *http.Request, c *client.Client) error {
-	log, err := askLog(r.Context(), c)
+	head, err := askHead(r.Context(), c)
 	if err != nil {
 		return err
 	}
-	s, told := openStream(w), log.Seq
+	s, told := openStream(w), head.Seq
 	s.watch(r.Context(), c, func() error {
-		log, err := askLog(r.Context(), c)
+		head, err := askHead(r.Context(), c)
 		if err != nil {
 			// Watch would ride this out in silence, while the page says that it is live.
 			return api.Refuse(api.Unavailable, "%v", err)
 		}
-		if log.Seq == told && !s.quiet() {
+		if head.Seq == told && !s.quiet() {
 			return nil
 		}
-		told = log.Seq
-		encoded, _ := json.Marshal(log)
+		told = head.Seq
+		encoded, _ := json.Marshal(head)
 		return s.send(fmt.Sprintf("data: %s\n\n", encoded))
 	})
 	return nil

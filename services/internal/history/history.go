@@ -21,9 +21,9 @@ type History struct {
 func New(source Source) *History { return &History{source: source} }
 
 var queryNames = []string{
+	api.QueryHead, api.QuerySummary, api.QueryRecent,
 	api.QueryHosts, api.QueryWorkloads, api.QueryPlacements, api.QueryHolds, api.QueryProgress,
 	api.QueryEvents, api.QueryRefusals, api.QueryWhy, api.QueryDiff, api.QueryDigest,
-	api.QueryLog, api.QuerySummary, api.QueryRecent,
 }
 
 // Answer returns the answer to the named query, ready to be encoded as JSON.
@@ -49,8 +49,8 @@ func (h *History) Answer(ctx context.Context, name string, body []byte, now time
 		return h.diff(ctx, body, now)
 	case api.QueryDigest:
 		return h.digest(ctx)
-	case api.QueryLog:
-		return h.log(ctx, body)
+	case api.QueryHead:
+		return h.head(ctx, body)
 	case api.QuerySummary:
 		return h.summary(ctx, body, now)
 	case api.QueryRecent:

@@ -16,25 +16,25 @@ import (
 // streamSource is a Source whose log is a stream. An export is not.
 type streamSource interface{ JetStream() jetstream.JetStream }
 
-func (h *History) log(ctx context.Context, body []byte) (log api.Log, err error) {
+func (h *History) head(ctx context.Context, body []byte) (head api.Head, err error) {
 	if err := api.Decode(body, &struct{}{}); err != nil {
-		return log, err
+		return head, err
 	}
 	err = h.source.Now(ctx, func(state *projections.State) error {
-		log.Status, log.Time = ok(state.Seq()), state.Time()
+		head.Status, head.Time = ok(state.Seq()), state.Time()
 		return nil
 	})
 	source, live := h.source.(streamSource)
 	if err != nil || !live {
-		return log, err
+		return head, err
 	}
 	stream, err := source.JetStream().Stream(ctx, events.Stream)
 	if err != nil {
-		return log, fmt.Errorf("look up stream %s: %w", events.Stream, err)
+		return head, fmt.Errorf("look up stream %s: %w", events.Stream, err)
 	}
 	info := stream.CachedInfo()
-	log.Bytes, log.MaxBytes = info.State.Bytes, uint64(max(info.Config.MaxBytes, 0))
-	return log, nil
+	head.Bytes, head.MaxBytes = info.State.Bytes, uint64(max(info.Config.MaxBytes, 0))
+	return head, nil
 }
 
 func (h *History) summary(ctx context.Context, body []byte, now time.Time) (summary api.Summary, err error) {

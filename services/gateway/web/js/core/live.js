@@ -45,7 +45,7 @@ function resume() {
 // follow reports whether the page is still following, which it is not if its first request was turned away.
 export async function follow() {
   following = true;
-  await query('log').then(heard).then(listen, lost);
+  await query('head').then(heard).then(listen, lost);
   return following;
 }
 
