@@ -70,7 +70,10 @@ func guardedDashboard(t *testing.T, actor string, creds []byte) (url string, rev
 			}
 		})
 	}
-	_, err = client.New(own).Send(t.Context(), &api.RegisterHost{Host: api.Host{Name: "web1", Agentless: new(true)}})
+	admin, err := b.Fleet(broker.LocalActor)
+	must(t, err)
+	defer admin.Close()
+	_, err = client.New(admin).Send(t.Context(), &api.RegisterHost{Host: api.Host{Name: "web1", Agentless: new(true)}})
 	must(t, err)
 	return "http://" + listener.Addr().String(), revoke
 }
