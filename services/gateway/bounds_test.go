@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
@@ -45,6 +46,28 @@ func TestThePoolIsBoundedAndClosesOnlyIdleConnections(t *testing.T) {
 	if p.expire(time.Now().Add(2 * connectionIdle)); !connections[3].IsClosed() || connections[0].IsClosed() {
 		t.Error("only idle connections should expire")
 	}
+}
+
+func TestAConnectionClosesAsSoonAsItsUserExpires(t *testing.T) {
+	t.Parallel()
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, CustomClientAuthentication: briefly{}})
+	Must(t, err)
+	s.Start()
+	defer s.Shutdown()
+	Eventually(t, "the server listens", func() bool { return s.ReadyForConnections(time.Second) })
+	p := newPool(func([]byte) (*nats.Conn, error) { return nats.Connect(s.ClientURL(), nats.ReconnectWait(time.Hour)) }, zerolog.Nop())
+	defer p.close()
+	nc, _, err := p.acquire(user(0))
+	Must(t, err)
+	Eventually(t, "the connection closes", nc.IsClosed)
+}
+
+// briefly admits anyone, for a moment.
+type briefly struct{}
+
+func (briefly) Check(c server.ClientAuthentication) bool {
+	c.RegisterUser(&server.User{Username: "brief", ConnectionDeadline: time.Now().Add(2 * time.Second)})
+	return true
 }
 
 func TestSessionsAreBoundedAndExpire(t *testing.T) {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,7 @@ type pool struct {
 	dial func([]byte) (*nats.Conn, error)
 	log  zerolog.Logger
 
+	// mu is never held across a call to a connection: one that is reconnecting can block for long.
 	mu      sync.Mutex
 	entries map[digest]*pooled
 	// dials holds those under way. They are not entries yet, so that bad credentials push out nobody's connection.
@@ -42,8 +44,9 @@ func newPool(dial func([]byte) (*nats.Conn, error), log zerolog.Logger) *pool {
 	return &pool{dial: dial, log: log, entries: map[digest]*pooled{}, dials: map[digest]*pooled{}}
 }
 
-// acquire lends a connection, which stays open until release unless the server closes it.
+// acquire lends a connection, which stays open until release unless its user is shut out.
 func (p *pool) acquire(creds credentials) (nc *nats.Conn, release func(), err error) {
+	p.forgetClosed(creds.key)
 	entry, first := p.join(creds.key)
 	if entry == nil {
 		return nil, nil, serve.Busy("%d callers are connecting, which is the limit", maxDials)
@@ -59,14 +62,20 @@ func (p *pool) acquire(creds credentials) (nc *nats.Conn, release func(), err er
 	}, entry.err
 }
 
+// forgetClosed makes way for a new dial, which gets the server's verdict on a revoked or expired user.
+func (p *pool) forgetClosed(key digest) {
+	p.mu.Lock()
+	entry := p.entries[key]
+	p.mu.Unlock()
+	if entry != nil && entry.nc.IsClosed() {
+		p.drop(func(other *pooled) bool { return other == entry })
+	}
+}
+
 func (p *pool) join(key digest) (entry *pooled, first bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// The connection of a revoked or expired user has closed by itself. A new dial gets the server's verdict.
-	if entry = p.entries[key]; entry == nil || entry.nc.IsClosed() {
-		delete(p.entries, key)
-		entry = p.dials[key]
-	}
+	entry = cmp.Or(p.entries[key], p.dials[key])
 	if first = entry == nil; first {
 		if len(p.dials) >= maxDials {
 			return nil, false
@@ -82,54 +91,77 @@ func (p *pool) connect(creds credentials, entry *pooled) {
 	defer close(entry.ready)
 	// A dial may wipe what it was given.
 	nc, err := p.dial(slices.Clone(creds.content))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch delete(p.dials, creds.key); {
+	switch {
 	case refusesCredentials(err):
 		entry.err = refuseCaller("the NATS server refuses these credentials: they are unknown, expired or revoked")
 	case err != nil:
 		p.log.Warn().Str("error", creds.redact(err)).Msg("cannot connect a caller")
 		entry.err = serve.Busy("the gateway cannot connect to the NATS server")
-	case p.closed || len(p.entries) >= maxConnections && !p.evict():
-		nc.Close()
-		entry.err = serve.Busy("the gateway has no room for another caller; the limit is %d", maxConnections)
 	default:
-		entry.nc, p.entries[creds.key] = nc, entry
+		entry.nc = nc
+		// Left alone, it would try the same credentials again, with its user's requests waiting.
+		nc.SetErrorHandler(func(nc *nats.Conn, _ *nats.Subscription, err error) {
+			if refusesCredentials(err) {
+				nc.Close()
+			}
+		})
+	}
+	if surplus := p.enter(creds.key, entry); surplus != nil {
+		surplus.Close()
 	}
 }
 
-// evict closes the connection that has been idle longest, if any is idle.
-func (p *pool) evict() bool {
-	var oldest *pooled
-	var oldestKey digest
+// enter ends a dial. In a full pool it returns a connection to close: the one idle longest, or else the new one.
+func (p *pool) enter(key digest, entry *pooled) (surplus *nats.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if delete(p.dials, key); entry.err != nil {
+		return nil
+	}
+	if p.closed || len(p.entries) >= maxConnections {
+		oldest, found := p.longestIdle()
+		if p.closed || !found {
+			entry.err = serve.Busy("the gateway has no room for another caller; the limit is %d", maxConnections)
+			return entry.nc
+		}
+		surplus = p.entries[oldest].nc
+		delete(p.entries, oldest)
+	}
+	p.entries[key] = entry
+	return surplus
+}
+
+func (p *pool) longestIdle() (oldest digest, found bool) {
 	for key, entry := range p.entries {
-		if entry.users == 0 && (oldest == nil || entry.used.Before(oldest.used)) {
-			oldest, oldestKey = entry, key
+		if entry.users == 0 && (!found || entry.used.Before(p.entries[oldest].used)) {
+			oldest, found = key, true
 		}
 	}
-	if oldest != nil {
-		oldest.nc.Close()
-		delete(p.entries, oldestKey)
-	}
-	return oldest != nil
+	return oldest, found
 }
 
 func (p *pool) expire(now time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for key, entry := range p.entries {
-		if entry.users == 0 && now.Sub(entry.used) > connectionIdle {
-			entry.nc.Close()
-			delete(p.entries, key)
-		}
-	}
+	p.drop(func(entry *pooled) bool { return entry.users == 0 && now.Sub(entry.used) > connectionIdle })
 }
 
 func (p *pool) close() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, entry := range p.entries {
-		entry.nc.Close()
-	}
 	p.closed = true
+	p.mu.Unlock()
+	p.drop(func(*pooled) bool { return true })
+}
+
+func (p *pool) drop(chosen func(*pooled) bool) {
+	var dropped []*nats.Conn
+	p.mu.Lock()
+	for key, entry := range p.entries {
+		if chosen(entry) {
+			dropped = append(dropped, entry.nc)
+			delete(p.entries, key)
+		}
+	}
+	p.mu.Unlock()
+	for _, nc := range dropped {
+		nc.Close()
+	}
 }
