@@ -21,6 +21,7 @@ type History struct {
 func New(source Source) *History { return &History{source: source} }
 
 var queryNames = []string{
+	api.QueryHead, api.QuerySummary, api.QueryRecent,
 	api.QueryHosts, api.QueryWorkloads, api.QueryPlacements, api.QueryHolds, api.QueryProgress,
 	api.QueryEvents, api.QueryRefusals, api.QueryWhy, api.QueryDiff, api.QueryDigest, api.QueryStatus, api.QueryLog, api.QueryAuditor,
 }
@@ -48,6 +49,12 @@ func (h *History) Answer(ctx context.Context, name string, body []byte, now time
 		return h.diff(ctx, body, now)
 	case api.QueryDigest:
 		return h.digest(ctx)
+	case api.QueryHead:
+		return h.head(ctx, body)
+	case api.QuerySummary:
+		return h.summary(ctx, body, now)
+	case api.QueryRecent:
+		return h.recent(ctx, body, now)
 	}
 	return nil, api.Refuse(api.Invalid, "no query %q", suggest.Clip(name)).WithHint("%s", suggest.Among(name, queryNames))
 }
