@@ -42,22 +42,25 @@ func startCompose(t *testing.T) *composed {
 		c.urls = append(c.urls, "tls://127.0.0.1:"+strconv.Itoa(port+n))
 	}
 	c.compose = slices.Concat(c.compose, compose, []string{"-p", c.project, "-f", "../../docker-compose.yml"})
+	// One image serves them all: even from the cache, each further build takes seconds.
+	override := "services:\n"
+	for _, service := range slices.Concat(threeServers, threeAgents, []string{"keys", "cli"}) {
+		override += fmt.Sprintf("  %s: {image: %s}\n", service, c.project)
+	}
+	must(t, os.WriteFile(filepath.Join(c.dir, "images.yml"), []byte(override), 0o600))
+	c.compose = append(c.compose, "-f", filepath.Join(c.dir, "images.yml"))
 	if os.Getenv("BUILDER") == "" {
 		binary, _ := exec.LookPath("muster")
 		tool(t, nil, "../../.ci/stand-in", "base", c.project, binary)
-		t.Cleanup(func() { tool(t, nil, "docker", "rmi", c.project) })
-		override := "services:\n"
-		for _, service := range slices.Concat(threeServers, threeAgents, []string{"keys", "cli"}) {
-			override += fmt.Sprintf("  %s: {image: %s}\n", service, c.project)
-		}
-		must(t, os.WriteFile(filepath.Join(c.dir, "images.yml"), []byte(override), 0o600))
-		c.compose = append(c.compose, "-f", filepath.Join(c.dir, "images.yml"))
+	} else {
+		c.do("build", "server1")
 	}
+	t.Cleanup(func() { tool(t, nil, "docker", "rmi", c.project) })
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("%s", c.do("logs", "--no-color", "--tail", "40"))
 		}
-		c.do("--profile", "cli", "down", "--volumes", "--timeout", "1", "--rmi", "local")
+		c.do("--profile", "cli", "down", "--volumes", "--timeout", "1")
 	})
 	c.do("up", "-d")
 	must(t, os.Mkdir(filepath.Join(c.dir, "muster-keys"), 0o700))
