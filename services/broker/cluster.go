@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
@@ -183,8 +184,17 @@ func (b *Broker) shedClients() {
 }
 
 // witness names the leader that this server follows in a Raft group. It names none once it has voted for another.
+// Asked of no group, it says whether its copy of the log is current: the leader calls it so while it is still being copied.
 func (b *Broker) witness(account string) nats.MsgHandler {
 	return func(msg *nats.Msg) {
+		if len(msg.Data) == 0 {
+			state := "behind"
+			if b.server.Healthz(&server.HealthzOptions{Account: account, Stream: events.Stream}).Status == "ok" {
+				state = "current"
+			}
+			_ = msg.Respond([]byte(state))
+			return
+		}
 		group := (*b.server.Raftz(&server.RaftzOptions{AccountFilter: account, GroupFilter: string(msg.Data)}))[account][string(msg.Data)]
 		_ = msg.Respond([]byte(group.Peers[group.Leader].Name))
 	}
