@@ -36,6 +36,8 @@ type authority struct {
 	Revoked jwt.RevocationList `json:"revoked"`
 	// Signed is when the newest accounts that it knows of were signed.
 	Signed int64 `json:"signed"`
+	// Latest is the accounts as last signed, unless someone has been revoked since.
+	Latest trust `json:"latest,omitzero"`
 }
 
 // InitKeys makes the keys, unless the folder has them, and reports whether it did.
@@ -116,8 +118,16 @@ func (k *Keys) signed() (trust, error) {
 	if err != nil {
 		return signed, err
 	}
-	k.stored.Signed = max(k.stored.Signed, time.Now().Unix())
+	k.stored.Signed, k.stored.Latest = max(k.stored.Signed, time.Now().Unix()), signed
 	return signed, k.save()
+}
+
+// latest signs only if it must. Servers take the newest accounts, so an old copy of this folder would otherwise undo later revocations.
+func (k *Keys) latest() (trust, error) {
+	if k.stored.Latest == (trust{}) {
+		return k.signed()
+	}
+	return k.stored.Latest, nil
 }
 
 // Server writes an identity into a folder, in place of any that it holds. Its certificate is good for the name and the addresses.
@@ -134,7 +144,7 @@ func (k *Keys) Server(name string, addresses []string, dir string) error {
 	if id.Control, err = newLogin(k.keys.control, "server/"+name, unlimited); err != nil {
 		return err
 	}
-	if id.Trust, err = k.signed(); err != nil {
+	if id.Trust, err = k.latest(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -148,7 +158,7 @@ func (k *Keys) Server(name string, addresses []string, dir string) error {
 
 // NATSConfig returns the settings that give muster's accounts to a NATS server that it does not run. They hold no secret.
 func (k *Keys) NATSConfig() (string, error) {
-	signed, err := k.signed()
+	signed, err := k.latest()
 	var text strings.Builder
 	fmt.Fprintf(&text, "operator: %s\nsystem_account: %s\nresolver_preload {\n", signed.Operator, subjectOf(signed.System))
 	for _, token := range signed.accounts() {

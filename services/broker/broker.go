@@ -43,6 +43,7 @@ type Config struct {
 type Broker struct {
 	config Config
 	server *server.Server
+	logger *serverLog
 	// keys is set if there is no identity.
 	keys keys
 	// member is set in a cluster.
@@ -86,7 +87,7 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 
 // start runs a server whose streams are under store.
 func start(ctx context.Context, config Config, store string) (*Broker, error) {
-	b := &Broker{config: config}
+	b := &Broker{config: config, logger: newServerLog(config.Log)}
 	options, err := b.options(ctx, store)
 	if err != nil {
 		return nil, err
@@ -106,12 +107,11 @@ func startOffline(ctx context.Context, config Config, store string) (*Broker, er
 }
 
 func (b *Broker) run(ctx context.Context) error {
-	logger := newServerLog(b.config.Log)
-	b.server.SetLogger(logger, false, false)
+	b.server.SetLogger(b.logger, false, false)
 	b.server.Start()
 	for !b.server.ReadyForConnections(50 * time.Millisecond) {
 		select {
-		case err := <-logger.fatal:
+		case err := <-b.logger.fatal:
 			return fmt.Errorf("start the NATS server: %w", err)
 		case <-ctx.Done():
 			return ctx.Err()
@@ -132,7 +132,7 @@ func (b *Broker) run(ctx context.Context) error {
 // Watch sends the clients of a server that is cut off to the others. It returns when the context ends,
 // or with an error once the server can store nothing more.
 func (b *Broker) Watch(ctx context.Context) error {
-	for b.server.JetStreamEnabled() {
+	for b.server.JetStreamEnabled() && !b.logger.stuck.Load() {
 		select {
 		case <-ctx.Done():
 			return nil

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
@@ -134,7 +135,9 @@ func checkPort(ctx context.Context, address string, port int, flag string) error
 		return nil
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
-	if err != nil {
+	if errors.Is(err, syscall.EADDRNOTAVAIL) {
+		return fmt.Errorf("cannot listen on %s, which is no address of this machine; give another with --listen", address)
+	} else if err != nil {
 		return fmt.Errorf("cannot listen on port %d of %s (%w); stop what holds it, or give another with %s", port, address, errors.Unwrap(err), flag)
 	}
 	return listener.Close()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -14,6 +15,8 @@ import (
 type serverLog struct {
 	log   zerolog.Logger
 	fatal chan error
+	// stuck is set once a write has failed. The stream then takes no other until a restart, even when there is room again.
+	stuck atomic.Bool
 
 	mu    sync.Mutex
 	said  map[string]bool
@@ -28,8 +31,14 @@ func (*serverLog) Noticef(string, ...any) {}
 func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Tracef(string, ...any)  {}
 
-func (l *serverLog) Warnf(format string, args ...any)  { l.pass(zerolog.WarnLevel, format, args) }
-func (l *serverLog) Errorf(format string, args ...any) { l.pass(zerolog.ErrorLevel, format, args) }
+func (l *serverLog) Warnf(format string, args ...any) { l.pass(zerolog.WarnLevel, format, args) }
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.pass(zerolog.ErrorLevel, format, args)
+	if failedWrite.MatchString(format) {
+		l.stuck.Store(true)
+	}
+}
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	select {
@@ -42,6 +51,8 @@ var (
 	// tokens matches the JWTs and the seeds that the server may quote from a client.
 	tokens  = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+|\bS[OAU][A-Z2-7]{56}\b`)
 	numbers = regexp.MustCompile(`\d+`)
+	// failedWrite is anchored, since other messages begin with a name that a client chose.
+	failedWrite = regexp.MustCompile(`^(Filestore \[\S+\] C|JetStream stream '%s > %s' c)ritical write error`)
 )
 
 func (l *serverLog) pass(level zerolog.Level, format string, args []any) {

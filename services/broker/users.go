@@ -135,5 +135,6 @@ func (k *Keys) Revoke(nameOrKey string) (revoked []User, err error) {
 	if err := k.supersede(); err != nil {
 		return nil, err
 	}
+	k.stored.Latest = trust{}
 	return revoked, k.save()
 }
