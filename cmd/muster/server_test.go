@@ -95,6 +95,45 @@ func TestAClusterOutlivesADamagedCopyWhichIsThenReplaced(t *testing.T) {
 	must(t, errorIf(!strings.HasPrefix(s.ok(t, "log", "export", "--data", "server3"), export), "the new copy is not the log"))
 }
 
+func TestASingleServerExitsWhenAWriteFails(t *testing.T) {
+	t.Parallel()
+	needs(t, "prlimit")
+	s := newSecured(t, "server1")
+	s.launchAll()
+	s.ok(t, "inactivate", "kept")
+	// A limit on the size of files stands in for a full disk. Its own output stays below it.
+	tool(t, nil, "prlimit", "--fsize=32768", "--pid", fmt.Sprint(s.running["server1"].Process.Pid))
+	args := []string{"inactivate"}
+	for i := range 100 {
+		args = append(args, fmt.Sprint("h", i))
+	}
+	must(t, s.start("command", args...))
+	must(t, s.logged("server1", "make room on the disk"))
+	_, _ = s.signal("command", syscall.SIGKILL), s.signal("server1", syscall.SIGKILL)
+	s.launchAll()
+	s.ok(t, "inactivate", "later")
+	s.ok(t, "log", "verify")
+	must(t, errorIf(!strings.Contains(s.ok(t, "log", "export"), `"kept"`), "an acknowledged command is lost"))
+}
+
+func TestAnIdentityFromOldKeysUndoesNoRevocation(t *testing.T) {
+	t.Parallel()
+	s := newSecured(t, "server1")
+	s.issue("gone", "admin")
+	must(t, os.CopyFS(filepath.Join(s.dir, "old-keys"), os.DirFS(filepath.Join(s.dir, "muster-keys"))))
+	s.launchAll()
+	s.ok(t, "creds", "revoke", "gone")
+	// Accounts are dated to the second.
+	time.Sleep(time.Second)
+	s.ok(t, "creds", "server", "server1", "--address", s.address("server1"), "--out", "server1-id", "--keys", "old-keys")
+	must(t, s.signal("server1", syscall.SIGTERM))
+	s.launchAll()
+	// The servers are tried in any order, and one that is down must not hide the reason.
+	for range 5 {
+		s.refused("does not let this user in", "status", "--creds", "gone.creds", "--server", s.url+",tls://127.0.0.1:1")
+	}
+}
+
 func TestServicesRunApart(t *testing.T) {
 	t.Parallel()
 	s := newSecured(t, "server1")

@@ -56,16 +56,7 @@ When the agent stops, the work runs on; an agent on the same folder takes it up 
 		}
 		config.Log = a.logger()
 		// It outwaits servers that are down, or that have yet to learn of its keys.
-		warned := ""
-		nc, err := a.connect(nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(), nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
-			if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
-				err = nats.ErrNoServers
-			}
-			if text := describe(explainDial(a.serverURL(), err)); text != warned {
-				warned = text
-				config.Log.Warn().Msgf("%s; trying on", text)
-			}
-		}))
+		nc, err := a.connect(nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(), warnOfDials(config.Log, a.serverURL()))
 		if err != nil {
 			return err
 		}
@@ -79,4 +70,23 @@ When the agent stops, the work runs on; an agent on the same folder takes it up 
 		return agent.Run(cmd.Context(), nc, config)
 	}
 	return cmd
+}
+
+// warnOfDials gives each reason once in a while: servers are tried in turn, several times a second, and may fail differently.
+func warnOfDials(log zerolog.Logger, servers string) nats.Option {
+	const period = 5 * time.Minute
+	said, since := map[string]bool{}, time.Now()
+	return nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+		text := describe(explainDial(servers, err))
+		if _, broken := errors.AsType[*net.OpError](err); broken || unreachable(err) {
+			text = "cannot reach " + when(strings.Contains(servers, ","), "one or more of ") + shown(servers)
+		}
+		if time.Since(since) > period {
+			said, since = map[string]bool{}, time.Now()
+		}
+		if !said[text] {
+			said[text] = true
+			log.Warn().Msgf("%s; trying on", text)
+		}
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -53,7 +54,12 @@ func (a *app) login() ([]nats.Option, error) {
 	if err != nil {
 		return nil, fmt.Errorf("credentials: %w", err)
 	}
-	credentials, err := client.Credentials([]byte(content))
+	// A file that was pasted may have gained spaces around its lines.
+	var trimmed []byte
+	for line := range strings.Lines(content) {
+		trimmed = fmt.Appendln(trimmed, strings.TrimSpace(line))
+	}
+	credentials, err := client.Credentials(trimmed)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -72,17 +78,32 @@ func (a *app) connect(extra ...nats.Option) (*nats.Conn, error) {
 }
 
 func dial(servers string, extra ...nats.Option) (*nats.Conn, error) {
-	nc, err := nats.Connect(servers, append([]nats.Option{
+	options := append([]nats.Option{
 		nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
 		// A request that waited in a buffer would arrive after its sender had given up on it.
 		nats.ReconnectBufSize(-1), nats.PingInterval(5 * time.Second),
 		// What goes wrong shows in the requests.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	}, extra...)...)
+	}, extra...)
+	nc, err := nats.Connect(servers, options...)
+	// The error is the last server's, so one that is down would hide why the others refused.
+	if urls := strings.Split(servers, ","); len(urls) > 1 {
+		for i := 0; i < len(urls) && unreachable(err); i++ {
+			alone, why := nats.Connect(urls[i], options...)
+			if alone.Close(); why != nil && !unreachable(why) {
+				err = why
+			}
+		}
+	}
 	if err != nil {
 		return nil, explainDial(servers, err)
 	}
 	return nc, nil
+}
+
+func unreachable(err error) bool {
+	failed, _ := errors.AsType[*net.OpError](err)
+	return failed != nil && failed.Op == "dial" || errors.Is(err, nats.ErrNoServers)
 }
 
 func explainDial(servers string, err error) error {
@@ -98,7 +119,7 @@ func explainDial(servers string, err error) error {
 	case errors.As(err, new(x509.HostnameError)):
 		hint = "use a name that is in the server's certificate, or add this one with muster creds server --address"
 	case errors.Is(err, nats.ErrSecureConnWanted):
-		hint = "that server has no TLS; leave out --ca and $NATS_CA, and use nats://"
+		hint = "that server has no TLS; leave out --ca and $NATS_CA, use nats://, and give any --no-tls that the command has"
 	case errors.As(err, new(*url.Error)):
 		return fmt.Errorf("%s is no NATS URL\nhint: write it as in tls://muster1.example.com:4222", at)
 	}

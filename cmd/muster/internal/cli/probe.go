@@ -68,7 +68,7 @@ func serveAgentProbes(ctx context.Context, port int, config *agent.Config) (stop
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
-	server, done := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}, make(chan error, 1)
-	go func() { done <- server.Serve(listener) }()
+	server, done := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}, make(chan struct{})
+	go func() { _ = server.Serve(listener); close(done) }()
 	return func() { _ = server.Close(); <-done }, nil
 }

@@ -88,6 +88,8 @@ func (f *serverFlags) check(cmd *cobra.Command) error {
 	switch {
 	case cmd.Flags().Changed("server"):
 		return usage(cmd, "--server is for clients; to use an existing NATS server, give --nats")
+	case f.identity != "" && cmd.Flags().Changed("creds"):
+		return usage(cmd, "an --identity holds the services' credentials; leave out either it or --creds")
 	case f.replicas < 0 || f.replicas > 5:
 		return usage(cmd, "--replicas must be from 1 to 5")
 	case f.nats != "" && len(f.services) == 0:

@@ -53,11 +53,20 @@ func readSettings(flags *pflag.FlagSet, path string) error {
 		if first, twice := given[flag]; twice {
 			return s.Blame(api.Refuse(api.Invalid, "%s: also given on line %d", s.Key, first).WithHint("keep one"))
 		}
-		if _, isList := flag.Value.(pflag.SliceValue); !isList && len(s.Values) != 1 {
+		// These flags take their several URLs as one word.
+		if (flag.Name == "server" || flag.Name == "nats") && len(s.Values) > 1 {
+			s.Values = []string{strings.Join(s.Values, ",")}
+		}
+		list, isList := flag.Value.(pflag.SliceValue)
+		if !isList && len(s.Values) != 1 {
 			return s.Blame(api.Refuse(api.Invalid, "%s: got a list", s.Key).WithHint("give one value"))
 		}
 		if given[flag] = s.Line; flag.Changed {
 			continue
+		}
+		// An empty list means none, not the default.
+		if isList {
+			_ = list.Replace(nil)
 		}
 		for _, value := range s.Values {
 			if err := set(flags, flag, s.Key, value); err != nil {
