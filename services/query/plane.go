@@ -43,6 +43,8 @@ func (s *service) status(ctx context.Context, body []byte) (status api.PlaneStat
 			// A follower answers a heartbeat each second.
 			case peer.Offline || peer.Active == 0 || peer.Active > 2*time.Second:
 				server.State = "offline"
+			case peer.Current && journal.IsWitnessed(info):
+				server.State = s.ownWord(ctx, peer.Name)
 			case peer.Current:
 				server.State = "current"
 			}
@@ -56,6 +58,17 @@ func (s *service) status(ctx context.Context, body []byte) (status api.PlaneStat
 		status.Controller = cmp.Or(string(msg.Data), controller)
 	}
 	return status, nil
+}
+
+// ownWord asks a server about its copy. The leader's word holds for a while after a server has gone, and while a copy is still being made.
+func (s *service) ownWord(ctx context.Context, server string) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	msg, err := s.nc.RequestWithContext(ctx, wire.WitnessPrefix+server, nil)
+	if err != nil {
+		return "offline"
+	}
+	return cmp.Or(string(msg.Data), "behind")
 }
 
 func (s *service) stored(ctx context.Context, body []byte) (page api.LogPage, err error) {

@@ -96,6 +96,9 @@ func (l *Log) resize(ctx context.Context, info *jetstream.StreamInfo, maxBytes i
 // IsFilling reports whether an older log is still being copied into the stream.
 func IsFilling(info *jetstream.StreamInfo) bool { return info.Config.Metadata[fillingKey] != "" }
 
+// IsWitnessed reports whether each server answers on wire.WitnessPrefix.
+func IsWitnessed(info *jetstream.StreamInfo) bool { return info.Config.Metadata[witnessedKey] != "" }
+
 // Filled opens a log that was made with Shape.Filling.
 func (l *Log) Filled(ctx context.Context) error {
 	info, err := l.Info(ctx)
