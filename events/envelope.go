@@ -3,15 +3,15 @@ package events
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"strconv"
 	"time"
 
-	fastjson "github.com/goccy/go-json"
+	"github.com/goccy/go-json"
 )
 
 // DataVersion is the version of the data that this release writes and understands.
@@ -87,15 +87,13 @@ func (s *sequence) UnmarshalText(text []byte) error {
 }
 
 // The hash chain cannot vouch for the newest message, so each one ends in a checksum of the bytes before it.
-const (
-	checksumFormat = `,"checksum":"%08x"}`
-	checksumLength = len(`,"checksum":"01234567"}`)
-)
+const checksumLength = len(`,"checksum":"01234567"}`)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func appendChecksum(dst, body []byte) []byte {
-	return fmt.Appendf(dst, checksumFormat, crc32.Checksum(body, castagnoli))
+	sum := binary.BigEndian.AppendUint32(make([]byte, 0, 4), crc32.Checksum(body, castagnoli))
+	return append(hex.AppendEncode(append(dst, `,"checksum":"`...), sum), `"}`...)
 }
 
 // Encode returns the event as one line of CloudEvents 1.0 JSON.
@@ -120,7 +118,7 @@ func Decode(stored []byte) (Event, error) {
 		return Event{}, errors.New("its bytes do not match its checksum")
 	}
 	var wire envelope[json.RawMessage]
-	if err := fastjson.Unmarshal(stored, &wire); err != nil {
+	if err := json.Unmarshal(stored, &wire); err != nil {
 		return Event{}, fmt.Errorf("it is no CloudEvent: %w", err)
 	}
 	event := Event{
@@ -133,7 +131,7 @@ func Decode(stored []byte) (Event, error) {
 		return event, nil
 	}
 	event.Data = newData()
-	if err := fastjson.Unmarshal(wire.Data, event.Data); err != nil {
+	if err := json.Unmarshal(wire.Data, event.Data); err != nil {
 		return Event{}, fmt.Errorf("its data is no %s: %w", wire.Type, err)
 	}
 	return event, nil

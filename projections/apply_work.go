@@ -74,7 +74,7 @@ func (s *State) applyToPlacement(about events.Topic, e events.Event) error {
 		p.Seq, p.Reason = e.Seq, about.Reason
 	}
 	if p.State == Ended {
-		s.end(workload, &p)
+		s.end(workload, new(p))
 	} else {
 		s.putPlacement(p.ID, s.relate(p))
 	}

@@ -91,6 +91,9 @@ func fixture(t *testing.T) map[string][]string {
 		Must(t, err)
 		stored, err := e.Encode()
 		Must(t, err)
+		if !bytes.Equal(stored, e.Stored) {
+			t.Errorf("%s is encoded again as %s", e.Stored, stored)
+		}
 		var sdk cloudevents.Event
 		Must(t, json.Unmarshal(stored, &sdk))
 		if Must(t, sdk.Validate()); sdk.Type() != string(e.Data.Type()) || sdk.Subject() != e.Data.About().Name || sdk.Extensions()["sequence"] != fmt.Sprintf("%020d", e.Seq) {

@@ -44,6 +44,9 @@ type Config struct {
 	SnapshotEvery uint64
 	// Leading, if set, is called each time the controller begins to take commands.
 	Leading func()
+	// Followers get each commit that the controller writes or reads, if they have room. That spares the
+	// scheduler and the query service of the same process from reading and decoding it again.
+	Followers []chan<- []events.Event
 	// Name is how status shows this controller. Metrics, if set, takes its metrics.
 	Name    string
 	Metrics prometheus.Registerer
@@ -140,7 +143,7 @@ var errLeaderGone = errors.New("the leader is silent, or another has taken over"
 func (c *controller) followWhileUp(ctx context.Context, leader string) error {
 	group, following := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return c.log.Follow(following, &c.chain, func(commit []events.Event) error {
+		return c.log.Follow(following, &c.chain, nil, func(commit []events.Event) error {
 			if err := c.apply(commit); err != nil || c.core.State.Controller() == leader {
 				return err
 			}
@@ -166,8 +169,20 @@ func (c *controller) answers(ctx context.Context, id string) bool {
 }
 
 func (c *controller) apply(commit []events.Event) error {
-	c.position.Store(c.chain.Read.Seq)
+	c.share(commit)
 	return serve.Apply(c.core.State, commit, c.core.Memory.Observe)
+}
+
+func (c *controller) share(commit []events.Event) {
+	if c.position.Store(c.chain.Read.Seq); len(commit) == 0 {
+		return
+	}
+	for _, follower := range c.Followers {
+		select {
+		case follower <- commit:
+		default:
+		}
+	}
 }
 
 // claim takes over. It also fences off any commit of this controller's own whose outcome is still unknown.

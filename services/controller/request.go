@@ -204,6 +204,9 @@ func (t *term) receiveProposals(msg micro.Request) {
 }
 
 func (r *proposalsRequest) decide(batch *decide.Batch) error {
+	if !batch.HasRoom(len(r.Proposals.Proposals)) {
+		return decide.ErrBatchFull
+	}
 	if r.invalid == nil {
 		r.reply = batch.Propose(r.Proposals.Proposals)
 	}

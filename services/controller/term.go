@@ -145,7 +145,7 @@ func (t *term) settle(ctx context.Context, batch *decide.Batch) (*api.Error, err
 	}
 	batch.Commit()
 	t.chain.Read = head
-	t.position.Store(head.Seq)
+	t.share(commit)
 	t.nudge(commit)
 	t.lastCommit = time.Now()
 	t.snapshotIfDue(ctx, false)

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
+	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/access"
 	"github.com/muster-fleet/muster/services/internal/history"
@@ -27,6 +28,8 @@ const (
 type Config struct {
 	// Serving, if set, is called each time the service has caught up with the log and begins to answer.
 	Serving func()
+	// Commits, if set, is one of the Followers of a controller in this process.
+	Commits <-chan []events.Event
 	// Metrics, if set, takes its metrics.
 	Metrics prometheus.Registerer
 	Log     zerolog.Logger
@@ -53,7 +56,7 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 		if config.Serving != nil {
 			config.Serving()
 		}
-		return source.Follow(ctx, &source.chain, source.apply)
+		return source.Follow(ctx, &source.chain, config.Commits, source.apply)
 	})
 }
 

@@ -27,10 +27,14 @@ const (
 	proposalTimeout = 5 * time.Second
 	// setback is the pause after proposals that came to nothing.
 	setback = 200 * time.Millisecond
+	// commitsAhead bounds both how stale a plan may be, and how long a new workload waits for the next.
+	commitsAhead = 6
 )
 
 // Config tunes a scheduler. The zero value works.
 type Config struct {
+	// Commits, if set, is one of the Followers of a controller in this process.
+	Commits <-chan []events.Event
 	// Metrics, if set, takes its metrics.
 	Metrics prometheus.Registerer
 	Log     zerolog.Logger
@@ -74,7 +78,7 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 		group.Go(func() error { return s.schedule(ctx) })
 		group.Go(func() error {
 			return serve.Persist(ctx, nc, config.Log, func() error {
-				return log.Follow(ctx, &chain, func(commit []events.Event) error {
+				return log.Follow(ctx, &chain, config.Commits, func(commit []events.Event) error {
 					select {
 					case s.commits <- commit:
 					case <-ctx.Done():
@@ -89,24 +93,61 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 
 func (s *scheduler) schedule(ctx context.Context) error {
 	for {
-		// With nothing to propose, only a new event can change that.
 		before := s.state.Seq()
 		s.position.Store(before)
-		seen := before + 1
-		if proposals := s.planner.Plan(); len(proposals) > 0 {
-			reply, err := s.propose(ctx, proposals)
-			if err != nil {
-				s.Log.Debug().Err(err).Msg("proposals were not heard")
-			}
-			if seen = reply.Seq; (err != nil || seen <= before) && !serve.Sleep(ctx, setback) {
-				return ctx.Err()
-			}
+		outcome, err := s.round(ctx)
+		switch {
+		case err != nil:
+			return err
+		case !outcome.proposed:
+			// Only a new event can change that.
+			outcome.seq = before + 1
+		case outcome.failed || outcome.seq <= before:
+			serve.Sleep(ctx, setback)
 		}
 		// Planning again before its own successes are in view would propose them twice.
-		if err := s.catchUp(ctx, seen); err != nil {
+		if err := s.catchUp(ctx, outcome.seq); err != nil {
 			return err
 		}
 	}
+}
+
+// outcome is what became of a round's proposals. seq is the position of the last answer.
+type outcome struct {
+	proposed, failed bool
+	seq              uint64
+}
+
+// round plans a few commits ahead, while the controller writes the first of them.
+func (s *scheduler) round(ctx context.Context) (outcome, error) {
+	parts, done := make(chan []wire.Proposal, commitsAhead+1), make(chan outcome, 1)
+	go func() { done <- s.send(ctx, parts) }()
+	s.planner.PlanAhead(commitsAhead, func(proposals []wire.Proposal) { parts <- proposals })
+	close(parts)
+	for {
+		select {
+		case outcome := <-done:
+			return outcome, nil
+		case commit := <-s.commits:
+			if err := serve.Apply(s.state, commit, s.planner.Observe); err != nil {
+				return <-done, err
+			}
+		}
+	}
+}
+
+// send proposes one part at a time, so that a command never waits behind more than one.
+func (s *scheduler) send(ctx context.Context, parts <-chan []wire.Proposal) (o outcome) {
+	for proposals := range parts {
+		if o.proposed = true; o.failed {
+			continue
+		}
+		reply, err := s.propose(ctx, proposals)
+		if o.seq, o.failed = max(o.seq, reply.Seq), err != nil; o.failed {
+			s.Log.Debug().Err(err).Msg("proposals were not heard")
+		}
+	}
+	return o
 }
 
 // catchUp applies commits through seq, and any that are waiting.

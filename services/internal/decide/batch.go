@@ -72,6 +72,11 @@ func (b *Batch) Abort() { b.start.Undo() }
 // Full reports whether the batch can take no more events.
 func (b *Batch) Full() bool { return len(b.events) >= b.limit }
 
+// HasRoom reports whether so many more events would fit, or else would fit no better in the next batch.
+func (b *Batch) HasRoom(events int) bool {
+	return len(b.events) == 0 || len(b.events)+events <= b.limit
+}
+
 // emit records facts that follow from the event at cause, or from the request alone if that is 0.
 func (b *Batch) emit(cause uint64, facts ...events.Data) {
 	for _, fact := range facts {

@@ -21,16 +21,25 @@ const (
 	backlogBytes = 32 << 20
 )
 
-// Follow is Read without an end. It listens to what the stream republishes, which unlike a consumer
-// depends on no one server, and turns to the stream for whatever is lost on the way or does not fit the chain.
-func (l *Log) Follow(ctx context.Context, chain *Chain, visit func([]events.Event) error) error {
-	live, err := l.nc.SubscribeSync(wire.LivePrefix + ">")
-	if err == nil {
-		defer func() { _ = live.Unsubscribe() }()
-		err = live.SetPendingLimits(-1, backlogBytes)
-	}
-	if err != nil {
-		return fmt.Errorf("follow the log: %w", err)
+// source adds what it hears next to a chain, and returns the commit that this completes, if any.
+// missed says that it heard nothing for a while, or something that does not fit.
+type source func(*Chain) (commit []events.Event, missed bool, err error)
+
+// Follow is Read without an end. It listens to local, which gets the commits of a controller in this process or,
+// if that is nil, to what the stream republishes: unlike a consumer, that depends on no one server.
+// It turns to the stream itself for whatever is lost on the way.
+func (l *Log) Follow(ctx context.Context, chain *Chain, local <-chan []events.Event, visit func([]events.Event) error) error {
+	next := overhear(ctx, local)
+	if local == nil {
+		live, err := l.nc.SubscribeSync(wire.LivePrefix + ">")
+		if err == nil {
+			defer func() { _ = live.Unsubscribe() }()
+			err = live.SetPendingLimits(-1, backlogBytes)
+		}
+		if err != nil {
+			return fmt.Errorf("follow the log: %w", err)
+		}
+		next = listen(live)
 	}
 	for missed := true; ctx.Err() == nil; {
 		if missed {
@@ -39,24 +48,49 @@ func (l *Log) Follow(ctx context.Context, chain *Chain, visit func([]events.Even
 				return err
 			}
 		}
-		msg, err := live.NextMsg(quiet)
-		if missed = err != nil; missed {
-			if !errors.Is(err, nats.ErrTimeout) && !errors.Is(err, nats.ErrSlowConsumer) {
-				return fmt.Errorf("follow the log: %w", err)
-			}
-			continue
+		var commit []events.Event
+		var err error
+		if commit, missed, err = next(chain); commit != nil {
+			err = visit(commit)
 		}
-		if seq, _ := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64); seq <= chain.Read.Seq {
-			continue
-		}
-		commit, err := chain.Add(msg.Data)
-		if missed = err != nil; commit != nil {
-			if err := visit(commit); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 	return ctx.Err()
+}
+
+func listen(live *nats.Subscription) source {
+	return func(chain *Chain) ([]events.Event, bool, error) {
+		msg, err := live.NextMsg(quiet)
+		if errors.Is(err, nats.ErrTimeout) || errors.Is(err, nats.ErrSlowConsumer) {
+			return nil, true, nil
+		} else if err != nil {
+			return nil, false, fmt.Errorf("follow the log: %w", err)
+		}
+		if seq, _ := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64); seq <= chain.Read.Seq {
+			return nil, false, nil
+		}
+		commit, err := chain.Add(msg.Data)
+		return commit, err != nil, nil
+	}
+}
+
+func overhear(ctx context.Context, local <-chan []events.Event) source {
+	return func(chain *Chain) ([]events.Event, bool, error) {
+		select {
+		case commit := <-local:
+			first, last := &commit[0], &commit[len(commit)-1]
+			if first.Seq != chain.Read.Seq+1 || first.PrevHash != chain.Read.Hash || chain.Torn() != nil {
+				return nil, last.Seq > chain.Read.Seq, nil
+			}
+			chain.Read = Position{last.Seq, events.Hash(last.Stored)}
+			return commit, false, nil
+		case <-time.After(quiet):
+		case <-ctx.Done():
+		}
+		return nil, true, nil
+	}
 }
 
 type unreachable struct{ error }

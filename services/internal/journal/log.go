@@ -62,37 +62,44 @@ func insist[T any](ctx context.Context, request func(context.Context) (T, error)
 // Append writes one commit, only if after is still the log's head. The caller must wait
 // for it before the next: pipelined appends are no fence.
 func (l *Log) Append(ctx context.Context, after Position, commit []events.Event) (Position, error) {
-	head, err := Seal(after, commit)
-	if err != nil {
-		return Position{}, err
-	}
-	return head, l.Store(ctx, after.Seq, commit)
+	head := after
+	// Each event is sealed as it is sent, so that the server can get on with those before it.
+	err := l.store(ctx, after.Seq, commit, func(i int) (err error) {
+		head, err = Seal(head, commit[i:i+1])
+		return err
+	})
+	return head, appending(after.Seq, err)
 }
 
 // Store writes the stored bytes of up to api.MaxCommitEvents events, all or none, only if after is the log's head.
 func (l *Log) Store(ctx context.Context, after uint64, sealed []events.Event) error {
-	if err := l.store(ctx, after, sealed); err != nil {
+	return appending(after, l.store(ctx, after, sealed, func(int) error { return nil }))
+}
+
+func appending(after uint64, err error) error {
+	if err != nil {
 		return fmt.Errorf("append after %d: %w", after, err)
 	}
 	return nil
 }
 
-func (l *Log) store(ctx context.Context, after uint64, sealed []events.Event) error {
-	batchID := nuid.Next()
-	var msg *nats.Msg
-	for i, e := range sealed {
-		if msg != nil {
+func (l *Log) store(ctx context.Context, after uint64, sealed []events.Event, seal func(i int) error) error {
+	msg := &nats.Msg{Header: nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(after, 10)}}}
+	// A batch of one costs several more disk syncs than a plain publish.
+	if len(sealed) > 1 {
+		msg.Header.Set("Nats-Batch-Id", nuid.Next())
+	}
+	for i := range sealed {
+		if i > 0 {
 			if err := l.nc.PublishMsg(msg); err != nil {
 				return err
 			}
+			msg.Header.Del(jetstream.ExpectedLastSeqHeader)
 		}
-		msg = &nats.Msg{Subject: e.Subject(), Data: e.Stored, Header: nats.Header{}}
-		if i == 0 {
-			msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(after, 10))
+		if err := seal(i); err != nil {
+			return err
 		}
-		// A batch of one costs several more disk syncs than a plain publish.
-		if len(sealed) > 1 {
-			msg.Header.Set("Nats-Batch-Id", batchID)
+		if msg.Subject, msg.Data = sealed[i].Subject(), sealed[i].Stored; len(sealed) > 1 {
 			msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // roundEvents leaves room in one commit for the step that crosses it.
-const roundEvents = api.MaxCommitEvents - 200
+const roundEvents = api.MaxCommitEvents - 50
 
 // Attended is how many workloads may be blocked with their reasons kept current at every change.
 // Beyond that, a reason is worded anew only when something may have helped.
@@ -62,10 +62,16 @@ func New(state *projections.State) *Planner {
 
 // Plan returns the next proposals, at most a commit's worth, and leaves the state as it found it.
 // Call it again only once the state holds the controller's answer to them.
-func (p *Planner) Plan() []wire.Proposal {
+func (p *Planner) Plan() (proposals []wire.Proposal) {
+	p.PlanAhead(1, func(part []wire.Proposal) { proposals = append(proposals, part...) })
+	return proposals
+}
+
+// PlanAhead is Plan for several commits. It passes on each one's proposals as soon as they are ready.
+func (p *Planner) PlanAhead(commits uint64, send func([]wire.Proposal)) {
 	p.wake()
 	defer p.state.Save().Undo()
-	r := &round{state: p.state, fleet: p.fleet, last: p.state.Seq() + roundEvents}
+	r := &round{state: p.state, fleet: p.fleet, last: p.state.Seq() + commits*roundEvents, send: send, sentAt: p.state.Seq()}
 	var again []*agenda
 	for len(p.due) > 0 && !r.full() {
 		// Staying due keeps it out of the queue for the rest of the round.
@@ -87,7 +93,7 @@ func (p *Planner) Plan() []wire.Proposal {
 			add(&p.promised, promise{proposal.Node, proposal.Workload, proposal.Replica})
 		}
 	}
-	return r.proposals
+	r.flush()
 }
 
 // settle reviews a group, and reports whether it must be reviewed again even if no event comes.

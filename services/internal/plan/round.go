@@ -20,6 +20,10 @@ type round struct {
 	proposals []wire.Proposal
 	last      uint64
 	ids       int
+	// send, if set, takes the proposals a commit's worth at a time. It has had the first sent of them, by sequence sentAt.
+	send   func([]wire.Proposal)
+	sent   int
+	sentAt uint64
 	// touched lists the nodes whose load the round has changed.
 	touched []events.NodeID
 	chooser *chooser
@@ -49,6 +53,16 @@ func (r *round) suppose(facts ...events.Data) {
 			r.fleet.refresh(node)
 			r.touched = append(r.touched, node)
 		}
+	}
+	if r.send != nil && r.state.Seq()-r.sentAt >= roundEvents {
+		r.flush()
+	}
+}
+
+func (r *round) flush() {
+	if unsent := r.proposals[r.sent:]; len(unsent) > 0 {
+		r.sent, r.sentAt = len(r.proposals), r.state.Seq()
+		r.send(slices.Clip(unsent))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
+	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/agent"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/broker"
@@ -39,6 +40,8 @@ type plane struct {
 	local   *nats.Conn
 	metrics *prometheus.Registry
 	log     zerolog.Logger
+	// ballast is never touched, so it takes no memory. It keeps the collector from running every few commits while the state is small.
+	ballast []byte
 	// running ends when the plane should stop; its cause says why.
 	running context.Context
 	fail    context.CancelCauseFunc
@@ -53,7 +56,7 @@ type stage struct {
 }
 
 func newPlane(ctx context.Context, log zerolog.Logger) *plane {
-	p := &plane{metrics: prometheus.NewRegistry(), log: log}
+	p := &plane{metrics: prometheus.NewRegistry(), log: log, ballast: make([]byte, 64<<20)}
 	// The signal's own cause would read as a failure.
 	p.running, p.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { p.fail(context.Canceled) })
@@ -97,7 +100,14 @@ func (p *plane) startServices(names []string, tuning controller.Config, alone bo
 		}
 		return sync.OnceFunc(func() { close(ready) })
 	}
-	s := p.newStage()
+	follow := func(name string) (commits chan []events.Event) {
+		if slices.Contains(names, controllerService) && slices.Contains(names, name) {
+			commits = make(chan []events.Event, 256)
+			tuning.Followers = append(tuning.Followers, commits)
+		}
+		return commits
+	}
+	s, forScheduler, forQuery := p.newStage(), follow(schedulerService), follow(queryService)
 	for _, name := range names {
 		log := p.log.With().Str("service", name).Logger()
 		switch name {
@@ -110,10 +120,10 @@ func (p *plane) startServices(names []string, tuning controller.Config, alone bo
 			}
 			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return controller.Run(ctx, nc, tuning) })
 		case schedulerService:
-			config := scheduler.Config{Log: log, Metrics: p.metrics}
+			config := scheduler.Config{Commits: forScheduler, Log: log, Metrics: p.metrics}
 			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return scheduler.Run(ctx, nc, config) })
 		case queryService:
-			config := query.Config{Log: log, Metrics: p.metrics, Serving: signal(true)}
+			config := query.Config{Commits: forQuery, Log: log, Metrics: p.metrics, Serving: signal(true)}
 			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return query.Run(ctx, nc, config) })
 		}
 	}
