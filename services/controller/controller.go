@@ -40,7 +40,7 @@ type Config struct {
 	// Only then can the server vouch for an actor; otherwise events mark it as unverified.
 	Accounts bool
 	// SnapshotEvery is the least number of events between snapshots; the default is 10,000.
-	// A controller waits for a quiet moment to take one, but for no more than ten times as many.
+	// A controller waits for a quiet moment to take one, but for no more than 15 times as many.
 	SnapshotEvery uint64
 	// Leading, if set, is called each time the controller begins to take commands.
 	Leading func()

@@ -54,7 +54,7 @@ func (t *term) forecast(r *commandRequest) {
 
 // snapshotIfDue takes one snapshot at a time.
 func (t *term) snapshotIfDue(ctx context.Context, quiet bool) {
-	const reluctance = 10
+	const reluctance = 15
 	seq := t.core.State.Seq()
 	if since := seq - t.lastSnapshot; since < t.SnapshotEvery || !quiet && since < reluctance*t.SnapshotEvery || !t.saving.CompareAndSwap(false, true) {
 		return

@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	tick      = 100 * time.Millisecond
-	inboxSize = 8192
+	tick          = 100 * time.Millisecond
+	inboxSize     = 8192
+	leastCrowd    = 8
+	longestLinger = 5 * time.Millisecond
 	// deafAfter is the longest gap between two contacts with the server that still counts as listening.
 	deafAfter = time.Second
 )
@@ -32,6 +34,9 @@ type term struct {
 	inbox   chan request
 	// carried did not fit in the last commit, and goes first in the next.
 	carried request
+	// crowd is how many requests are expected by crowdUntil.
+	crowd      int
+	crowdUntil time.Time
 	// over ends with the term.
 	over context.Context
 
@@ -101,27 +106,47 @@ func (t *term) round(ctx context.Context, first request) error {
 	batch := t.core.Begin(time.Now())
 	var taken []request
 	t.carried = nil
-	for next := first; ; next = <-t.inbox {
+	for next := first; next != nil; next = t.next(len(taken)) {
 		if errors.Is(next.decide(batch), decide.ErrBatchFull) {
 			t.carried = next
 			break
 		}
-		if taken = append(taken, next); len(t.inbox) == 0 || batch.Full() || len(taken) == api.MaxCommitEvents {
+		if taken = append(taken, next); batch.Full() || len(taken) == api.MaxCommitEvents {
 			break
 		}
 	}
+	began, wrote := time.Now(), len(batch.Events()) > 0
 	var refusal *api.Error
 	var err error
 	// Most heartbeats are told only that nothing has changed. For those, the last tick's word on who leads is enough.
-	if len(batch.Events()) == 0 && time.Since(t.lastContact) < 2*tick && !slices.ContainsFunc(taken, hasNews) {
+	if !wrote && time.Since(t.lastContact) < 2*tick && !slices.ContainsFunc(taken, hasNews) {
 		batch.Commit()
 	} else {
 		refusal, err = t.settle(ctx, batch)
+	}
+	if t.crowd = 0; wrote && len(taken) >= leastCrowd {
+		t.crowd, t.crowdUntil = len(taken)+len(t.inbox), time.Now().Add(min(time.Since(began), longestLinger))
 	}
 	for _, r := range taken {
 		r.answer(t, t.core.State.Seq(), refusal)
 	}
 	return err
+}
+
+// next returns another request for a batch that has so many, or nil. Busy clients come back as soon as they are answered,
+// and a batch costs milliseconds however small it is, so it waits a moment for the crowd of the last one.
+func (t *term) next(taken int) request {
+	if len(t.inbox) > 0 {
+		return <-t.inbox
+	}
+	if wait := time.Until(t.crowdUntil); taken < t.crowd && wait > 0 {
+		select {
+		case r := <-t.inbox:
+			return r
+		case <-time.After(wait):
+		}
+	}
+	return nil
 }
 
 // settle commits a batch or, if it is empty, makes sure that it was decided at the log's head.

@@ -28,7 +28,7 @@ const (
 	// setback is the pause after proposals that came to nothing.
 	setback = 200 * time.Millisecond
 	// commitsAhead bounds both how stale a plan may be, and how long a new workload waits for the next.
-	commitsAhead = 6
+	commitsAhead = 12
 )
 
 // Config tunes a scheduler. The zero value works.

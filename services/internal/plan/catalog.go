@@ -18,6 +18,8 @@ type catalog struct {
 	suited, drivers map[string][]verdict
 	grids           map[string]*grid
 	rankings        map[rankingKey]*ranking
+	// sociable is set once a ranking depends on which placements a node has.
+	sociable bool
 	// clock counts the uses of rankings.
 	clock int
 }

@@ -27,6 +27,7 @@ func (f *fleet) chooser(d *rules.Demand) *chooser {
 	}
 	s, shape := &chooser{scorer: f.scorer(d), aloof: d.Aloof()}, shapeOf(f.state, d)
 	s.suited, s.drivers = f.judge(f.suited, shape.place, d.Suits), f.judge(f.drivers, shape.drivers, d.Runs)
+	f.sociable = f.sociable || !s.aloof
 	var keys []string
 	for _, w := range d.Members {
 		keys = slices.AppendSeq(append(keys, w.Spread...), maps.Keys(w.MaxPer))

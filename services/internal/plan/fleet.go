@@ -98,7 +98,7 @@ func (f *fleet) admit(i int, host *projections.Host) {
 			n.balance.nodes[r]++
 		}
 	}
-	f.refresh(host.Node.ID)
+	f.weigh(i)
 }
 
 // reread takes in an event about a host.
@@ -123,10 +123,13 @@ func alike(a, b *projections.Host) bool {
 
 // refresh reads a node's load again.
 func (f *fleet) refresh(id events.NodeID) {
-	i, known := f.index[id]
-	if !known {
-		return
+	// Where no ranking looks at neighbours, a proposal that came true changes nothing.
+	if i, known := f.index[id]; known && (f.sociable || f.nodes[i].load != rules.LoadOf(f.state, f.hosts[i])) {
+		f.weigh(i)
 	}
+}
+
+func (f *fleet) weigh(i int) {
 	n := &f.nodes[i]
 	n.load = rules.LoadOf(f.state, f.hosts[i])
 	for r, amount := range sharesOf(n.load.Used) {

@@ -53,7 +53,7 @@ func basisOf(b *balance, mixed bool) basis {
 	basis := basis{nodes: b.nodes}
 	for r, n := range b.nodes {
 		if mixed && n > 0 {
-			step := min(n, 10_000) / 2_500_009
+			step := min(n, 10_000) / 1_000_003
 			basis.mean[r] = math.Round(b.sum[r]/n/step) * step
 		}
 	}

@@ -66,7 +66,7 @@ func (p *plane) agents() error {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer stop()
-	err := inParallel(8, count, func(_, i int) error {
+	err := inParallel(8, count, func(i int) error {
 		nc, err := p.dial(nats.PingInterval(5 * time.Second))
 		if err == nil {
 			context.AfterFunc(ctx, nc.Close)

@@ -87,13 +87,13 @@ func rate(count int, took time.Duration) string {
 }
 
 // inParallel hands the numbers below count to the workers, in order.
-func inParallel(workers, count int, work func(worker, i int) error) error {
+func inParallel(workers, count int, work func(i int) error) error {
 	var next atomic.Int64
 	var group errgroup.Group
-	for worker := range workers {
+	for range workers {
 		group.Go(func() error {
 			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
-				if err := work(worker, i); err != nil {
+				if err := work(i); err != nil {
 					next.Store(int64(count))
 					return err
 				}

@@ -11,16 +11,11 @@ import (
 	"github.com/muster-fleet/muster/services/api"
 )
 
-// relabel has 64 clients send commands that each write one event, and returns how long they took.
+// relabel has 64 callers send commands that each write one event. They share a connection, as those that measure etcd do.
 func (p *plane) relabel(key string, count int) (time.Duration, error) {
-	clients, err := p.clients(64)
-	if err != nil {
-		return 0, err
-	}
 	began := time.Now()
-	err = inParallel(len(clients), count, func(worker, i int) error {
-		_, err := clients[worker].Send(p.ctx, &api.Label{Target: target(i % p.Hosts), Set: map[string]string{key: strconv.Itoa(i)}, Overwrite: true})
-		return err
+	err := inParallel(64, count, func(i int) error {
+		return p.send(&api.Label{Target: target(i % p.Hosts), Set: map[string]string{key: strconv.Itoa(i)}, Overwrite: true})
 	})
 	return time.Since(began), err
 }
@@ -61,7 +56,7 @@ func (p *plane) age() (events uint64, err error) {
 		for _, replicas := range []int{0, replicasEach} {
 			wait, err := p.awaitEvents("muster.events.placement.>", p.workloads()*replicasEach)
 			if err == nil {
-				err = inParallel(16, p.workloads(), func(_, i int) error { return p.send(&api.Scale{Name: workload(i, 0).Name, Replicas: &replicas}) })
+				err = inParallel(16, p.workloads(), func(i int) error { return p.send(&api.Scale{Name: workload(i, 0).Name, Replicas: &replicas}) })
 			}
 			if err == nil {
 				err = wait()

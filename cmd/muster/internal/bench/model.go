@@ -39,7 +39,7 @@ func workload(i, replicas int) *api.SubmitWorkload {
 func target(i int) api.Target { return api.Target{Hosts: []string{hostName(i)}} }
 
 func (p *plane) register() error {
-	return inParallel(1, p.Hosts/rackSize, func(_, rack int) error {
+	return inParallel(1, p.Hosts/rackSize, func(rack int) error {
 		var command api.Apply
 		for i := range rackSize {
 			command.Hosts = append(command.Hosts, host(rack*rackSize+i))

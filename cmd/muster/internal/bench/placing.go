@@ -46,19 +46,13 @@ func (p *plane) awaitEvents(subject string, count int) (wait func() error, err e
 
 // place submits workloads, a command for each, and returns the time from the first of those to the last placement.
 func (p *plane) place(workloads, replicas int) (time.Duration, error) {
-	clients, err := p.clients(64)
-	if err != nil {
-		return 0, err
-	}
+	const inFlight = 1000
 	wait, err := p.awaitEvents(assigned, workloads*replicas)
 	if err != nil {
 		return 0, err
 	}
 	began := time.Now()
-	err = inParallel(len(clients), workloads, func(worker, i int) error {
-		_, err := clients[worker].Send(p.ctx, workload(i, replicas))
-		return err
-	})
+	err = inParallel(inFlight, workloads, func(i int) error { return p.send(workload(i, replicas)) })
 	if err == nil {
 		err = wait()
 	}
@@ -160,7 +154,7 @@ func (p *plane) submitOneByOne() error {
 		return err
 	}
 	p.Report("submit to assigned on that fleet, median", t.percentile(50))
-	return inParallel(8, samples, func(_, i int) error { return p.send(&api.RemoveWorkload{Name: workload(p.workloads()+i, 1).Name}) })
+	return inParallel(8, samples, func(i int) error { return p.send(&api.RemoveWorkload{Name: workload(p.workloads()+i, 1).Name}) })
 }
 
 func (p *plane) drainRack() error {

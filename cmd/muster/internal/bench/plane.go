@@ -162,18 +162,6 @@ func (p *plane) connect() (*nats.Conn, error) {
 	return nc, err
 }
 
-// clients returns some, each on a connection of its own.
-func (p *plane) clients(count int) (clients []*client.Client, err error) {
-	for range count {
-		nc, err := p.connect()
-		if err != nil {
-			return nil, err
-		}
-		clients = append(clients, client.New(nc))
-	}
-	return clients, nil
-}
-
 func (p *plane) stop(signal syscall.Signal) {
 	for _, cmd := range p.running {
 		_ = cmd.Process.Signal(signal)
