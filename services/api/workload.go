@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/internal/suggest"
@@ -85,11 +86,34 @@ func checkRules(r events.Rules) error {
 		return invalid("machineOf", "%q is not one name", suggest.Clip(r.MachineOf)).WithHint("name exactly one workload, without a glob")
 	}
 	return cmp.Or(
-		badHost, checkOptionalSelector("selector", r.Selector), checkSatisfiable(r.Selector), checkOptionalName("machineOf", r.MachineOf),
+		badHost, checkOwnSelector(r.Selector), checkOptionalName("machineOf", r.MachineOf),
 		checkList("conflicts", r.Conflicts, checkGlob), checkList("exclusionTags", r.ExclusionTags, checkTag),
 		checkList("desiredLocations", r.DesiredLocations, checkNonBlankSelector), checkList("spread", r.Spread, checkLabelKey),
 		checkMaxPer(r.MaxPer),
 	)
+}
+
+// goodSelectors spares parsing again those that many workloads share, which would cost more than placing one.
+var goodSelectors = struct {
+	sync.Mutex
+	known map[string]bool
+}{known: map[string]bool{"": true}}
+
+func checkOwnSelector(text string) error {
+	const kept = 256
+	goodSelectors.Lock()
+	defer goodSelectors.Unlock()
+	if goodSelectors.known[text] {
+		return nil
+	}
+	if err := cmp.Or(checkOptionalSelector("selector", text), checkSatisfiable(text)); err != nil {
+		return err
+	}
+	if len(goodSelectors.known) >= kept {
+		clear(goodSelectors.known)
+	}
+	goodSelectors.known[text] = true
+	return nil
 }
 
 var globText = regexp.MustCompile(`^[-A-Za-z0-9_.@:*?^\[\]]+$`)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/decide"
 	"github.com/muster-fleet/muster/services/internal/journal"
 	"github.com/muster-fleet/muster/services/internal/serve"
@@ -44,7 +45,7 @@ type Config struct {
 	SnapshotEvery uint64
 	// Leading, if set, is called each time the controller begins to take commands.
 	Leading func()
-	// Followers get each commit that the controller writes or reads, if they have room. That spares the
+	// Followers get the commits that the controller writes or reads, one or several at a time, if they have room. That spares the
 	// scheduler and the query service of the same process from reading and decoding it again.
 	Followers []chan<- []events.Event
 	// Name is how status shows this controller. Metrics, if set, takes its metrics.
@@ -124,7 +125,7 @@ func (c *controller) load(ctx context.Context) error {
 func (c *controller) standBy(ctx context.Context) error {
 	for silent := c.id; ; {
 		// Someone else may have taken over while a ping waited.
-		if err := c.log.CatchUp(ctx, &c.chain, c.apply); err != nil {
+		if err := c.catchUp(ctx); err != nil {
 			return err
 		}
 		leader := c.core.State.Controller()
@@ -166,6 +167,20 @@ func (c *controller) answers(ctx context.Context, id string) bool {
 	defer cancel()
 	_, err := c.nc.RequestWithContext(ctx, wire.PingPrefix+id, nil)
 	return err == nil
+}
+
+// catchUp shares what it reads in runs of commits, since many small ones would overflow the followers.
+func (c *controller) catchUp(ctx context.Context) error {
+	var run []events.Event
+	defer func() { c.share(run) }()
+	return c.log.CatchUp(ctx, &c.chain, func(commit []events.Event) error {
+		if len(run) >= api.MaxCommitEvents || len(run) > 0 && len(commit) > 0 && commit[0].Seq != run[len(run)-1].Seq+1 {
+			c.share(run)
+			run = nil
+		}
+		run = append(run, commit...)
+		return serve.Apply(c.core.State, commit, c.core.Memory.Observe)
+	})
 }
 
 func (c *controller) apply(commit []events.Event) error {

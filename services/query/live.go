@@ -20,6 +20,9 @@ type live struct {
 	*journal.Log
 	chain    journal.Chain
 	position *atomic.Uint64
+	// applied hands commits on to the index, if there is one.
+	applied chan []events.Event
+	index   atomic.Pointer[indexed]
 
 	mu    sync.Mutex
 	state *projections.State
@@ -33,7 +36,7 @@ func newLive(log *journal.Log, metrics prometheus.Registerer) *live {
 	return &live{Log: log, advanced: make(chan struct{}), position: serve.Lag(metrics, "query", log)}
 }
 
-func (l *live) catchUp(ctx context.Context) error {
+func (l *live) catchUp(ctx context.Context, local <-chan []events.Event) error {
 	if l.state == nil {
 		if _, err := l.Head(ctx); err != nil {
 			return err
@@ -42,7 +45,7 @@ func (l *live) catchUp(ctx context.Context) error {
 		l.state, l.chain, l.read = start.State, journal.Chain{Read: start.At}, start.At.Seq
 		l.position.Store(l.read)
 	}
-	return l.CatchUp(ctx, &l.chain, l.apply)
+	return l.CatchUpBeside(ctx, &l.chain, local, l.apply)
 }
 
 func (l *live) apply(commit []events.Event) error {
@@ -50,6 +53,12 @@ func (l *live) apply(commit []events.Event) error {
 	defer l.mu.Unlock()
 	if err := serve.Apply(l.state, commit, nil); err != nil {
 		return err
+	}
+	if len(commit) > 0 {
+		select {
+		case l.applied <- commit:
+		default:
+		}
 	}
 	close(l.advanced)
 	l.read, l.advanced = l.chain.Read.Seq, make(chan struct{})

@@ -28,6 +28,8 @@ const (
 type Config struct {
 	// Serving, if set, is called each time the service has caught up with the log and begins to answer.
 	Serving func()
+	// Index, if set, is a folder of the service's own. It keeps a compressed copy of the log there, to find one host's events quickly.
+	Index string
 	// Commits, if set, is one of the Followers of a controller in this process.
 	Commits <-chan []events.Event
 	// Metrics, if set, takes its metrics.
@@ -39,8 +41,23 @@ type Config struct {
 func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 	source := newLive(serve.OpenLog(nc, config.Log), config.Metrics)
 	s := &service{nc: nc, source: source, history: history.New(source)}
+	indexing, stopIndexing := context.WithCancel(ctx)
+	var indexer sync.WaitGroup
+	defer indexer.Wait()
+	defer stopIndexing()
+	if config.Index != "" {
+		source.applied = make(chan []events.Event, 64)
+		indexer.Go(func() {
+			// Damage to the log is for the readers that need that part to report.
+			_ = serve.Persist(indexing, nc, config.Log, func() error {
+				err := source.keepIndex(indexing, config.Index)
+				serve.Sleep(indexing, time.Second)
+				return err
+			})
+		})
+	}
 	return serve.Persist(ctx, nc, config.Log, func() error {
-		if err := source.catchUp(ctx); err != nil {
+		if err := source.catchUp(ctx, config.Commits); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithCancel(ctx)

@@ -68,7 +68,7 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 			s.state, chain = start.State, journal.Chain{Read: start.At}
 		}
 		if s.planner == nil {
-			if err := log.CatchUp(ctx, &chain, func(commit []events.Event) error { return serve.Apply(s.state, commit, nil) }); err != nil {
+			if err := log.CatchUpBeside(ctx, &chain, config.Commits, func(commit []events.Event) error { return serve.Apply(s.state, commit, nil) }); err != nil {
 				return err
 			}
 			s.planner = plan.New(s.state)

@@ -15,10 +15,13 @@ import (
 type History struct {
 	source Source
 	pages  pageCache
+	past   past
 }
 
 // New returns a History over the source.
-func New(source Source) *History { return &History{source: source} }
+func New(source Source) *History {
+	return &History{source: source, past: past{turn: make(chan struct{}, 1)}}
+}
 
 var queryNames = []string{
 	api.QueryHead, api.QuerySummary, api.QueryRecent,

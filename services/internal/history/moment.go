@@ -9,7 +9,6 @@ import (
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/journal"
-	"github.com/muster-fleet/muster/services/internal/serve"
 	"github.com/muster-fleet/muster/services/internal/suggest"
 )
 
@@ -66,17 +65,7 @@ func (h *History) at(ctx context.Context, p point, read func(*projections.State)
 	if err != nil || current {
 		return err
 	}
-	state, position := h.source.Start(ctx, p.covers)
-	err = h.source.Read(ctx, &journal.Chain{Read: position}, head, func(commit []events.Event) error {
-		if len(commit) > 0 && !p.covers(commit[0].CommitEnd, commit[0].Time) {
-			return journal.Stop
-		}
-		return serve.Apply(state, commit, nil)
-	})
-	if err != nil {
-		return err
-	}
-	return read(state)
+	return h.past.at(ctx, h.source, p, head, read)
 }
 
 // lastMoment returns the point just before a node was released.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/goccy/go-json"
 
@@ -40,8 +41,11 @@ func (c *pageCache) take(key string, seq uint64) ([]json.RawMessage, bool) {
 }
 
 func (c *pageCache) put(answer cachedAnswer) {
+	key, seq := answer.key, answer.seq
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// A reader that gives up must not leave a large answer here for good.
+	time.AfterFunc(keepFor, func() { c.take(key, seq) })
 	if c.answers = append(c.answers, answer); len(c.answers) > cachedAnswers {
 		c.answers = slices.Delete(c.answers, 0, 1)
 	}

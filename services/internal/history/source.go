@@ -18,6 +18,7 @@ type Source interface {
 	// Now lends read the state, which holds every commit acknowledged before the call.
 	Now(ctx context.Context, read func(*projections.State) error) error
 	// Start returns a state to replay from, as late as early allows. It belongs to the caller.
+	// If early allows none, that is the empty state.
 	Start(ctx context.Context, early func(seq uint64, at time.Time) bool) (*projections.State, journal.Position)
 	// Seek returns a sequence through which every event is older than t.
 	Seek(ctx context.Context, t time.Time) uint64

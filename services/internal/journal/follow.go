@@ -29,7 +29,7 @@ type source func(*Chain) (commit []events.Event, missed bool, err error)
 // if that is nil, to what the stream republishes: unlike a consumer, that depends on no one server.
 // It turns to the stream itself for whatever is lost on the way.
 func (l *Log) Follow(ctx context.Context, chain *Chain, local <-chan []events.Event, visit func([]events.Event) error) error {
-	next := overhear(ctx, local)
+	next := overhear(ctx, local, quiet)
 	if local == nil {
 		live, err := l.nc.SubscribeSync(wire.LivePrefix + ">")
 		if err == nil {
@@ -76,7 +76,7 @@ func listen(live *nats.Subscription) source {
 	}
 }
 
-func overhear(ctx context.Context, local <-chan []events.Event) source {
+func overhear(ctx context.Context, local <-chan []events.Event, patience time.Duration) source {
 	return func(chain *Chain) ([]events.Event, bool, error) {
 		select {
 		case commit := <-local:
@@ -86,7 +86,7 @@ func overhear(ctx context.Context, local <-chan []events.Event) source {
 			}
 			chain.Read = Position{last.Seq, events.Hash(last.Stored)}
 			return commit, false, nil
-		case <-time.After(quiet):
+		case <-time.After(patience):
 		case <-ctx.Done():
 		}
 		return nil, true, nil
@@ -96,6 +96,22 @@ func overhear(ctx context.Context, local <-chan []events.Event) source {
 type unreachable struct{ error }
 
 func (u unreachable) Unwrap() error { return u.error }
+
+// CatchUpBeside is CatchUp at a start. A controller in the same process, if there is one, is reading the same events.
+func (l *Log) CatchUpBeside(ctx context.Context, chain *Chain, local <-chan []events.Event, visit func([]events.Event) error) error {
+	const loading = 2 * time.Second
+	head, err := l.Head(ctx)
+	for next, missed := overhear(ctx, local, loading), local == nil; err == nil && !missed && chain.Read.Seq < head; {
+		var commit []events.Event
+		if commit, missed, err = next(chain); commit != nil {
+			err = visit(commit)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return l.CatchUp(ctx, chain, visit)
+}
 
 // CatchUp reads through the head.
 func (l *Log) CatchUp(ctx context.Context, chain *Chain, visit func([]events.Event) error) error {

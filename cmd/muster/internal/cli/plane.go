@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,8 @@ type plane struct {
 	// control connects a service. local is the admin of a broker without credentials.
 	control func(name string) (*nats.Conn, error)
 	local   *nats.Conn
+	// index is the query service's folder, if there is a data folder to keep it in.
+	index   string
 	metrics *prometheus.Registry
 	log     zerolog.Logger
 	// ballast is never touched, so it takes no memory. It keeps the collector from running every few commits while the state is small.
@@ -82,7 +85,7 @@ func (p *plane) startBroker(config broker.Config) (err error) {
 	if p.broker, err = broker.Start(p.running, config); err != nil {
 		return err
 	}
-	p.control = p.broker.Control
+	p.control, p.index = p.broker.Control, filepath.Join(config.Dir, "index")
 	p.background("broker", p.broker.Watch)
 	if config.Identity == nil {
 		p.local, err = p.broker.Fleet(broker.LocalActor)
@@ -123,7 +126,7 @@ func (p *plane) startServices(names []string, tuning controller.Config, alone bo
 			config := scheduler.Config{Commits: forScheduler, Log: log, Metrics: p.metrics}
 			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return scheduler.Run(ctx, nc, config) })
 		case queryService:
-			config := query.Config{Commits: forQuery, Log: log, Metrics: p.metrics, Serving: signal(true)}
+			config := query.Config{Index: p.index, Commits: forQuery, Log: log, Metrics: p.metrics, Serving: signal(true)}
 			p.run(s, p.control, name, func(ctx context.Context, nc *nats.Conn) error { return query.Run(ctx, nc, config) })
 		}
 	}

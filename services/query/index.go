@@ -1,0 +1,96 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/muster-fleet/muster/events"
+	"github.com/muster-fleet/muster/services/internal/chronicle"
+	"github.com/muster-fleet/muster/services/internal/journal"
+)
+
+// keepIndex has a chronicle follow the log. Until it has caught up, or if it fails, the stream answers in its place.
+func (l *live) keepIndex(ctx context.Context, dir string) error {
+	index, at, err := chronicle.Open(dir, func(at journal.Position) (bool, error) {
+		if head, err := l.Head(ctx); err != nil || head < at.Seq {
+			return false, err
+		}
+		found, err := l.PositionOf(ctx, at.Seq)
+		return found == at, err
+	})
+	if err != nil {
+		return err
+	}
+	ctx, spoil := context.WithCancel(ctx)
+	defer spoil()
+	l.index.Store(&indexed{index, spoil})
+	err = l.Follow(ctx, &journal.Chain{Read: at}, l.applied, index.Add)
+	if l.index.Swap(nil) == nil {
+		return errors.Join(chronicle.ErrSpoiled, os.RemoveAll(dir))
+	}
+	return err
+}
+
+type indexed struct {
+	*chronicle.Chronicle
+	// spoil has it made anew.
+	spoil func()
+}
+
+// namesIn returns the names in which the subjects end, or nil if one of them ends in a wildcard.
+func namesIn(subjects []string) (names []string) {
+	for _, subject := range subjects {
+		tokens := strings.SplitN(strings.TrimPrefix(subject, events.SubjectPrefix), ".", 3)
+		if len(tokens) < 3 || tokens[2] == ">" {
+			return nil
+		}
+		names = append(names, tokens[2])
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// Scan reads from the index what it can, and the rest from the stream.
+func (l *live) Scan(ctx context.Context, after, until uint64, subjects []string, visit func(events.Event) error) error {
+	index, names := l.index.Load(), namesIn(subjects)
+	if index == nil || len(names) == 0 {
+		return l.Log.Scan(ctx, after, until, subjects, visit)
+	}
+	through := min(until, index.Through())
+	err := scanNames(index.Chronicle, names, after, through, func(e events.Event) error {
+		after = e.Seq
+		return visit(e)
+	})
+	switch {
+	case errors.Is(err, chronicle.ErrSpoiled):
+		l.index.CompareAndSwap(index, nil)
+		index.spoil()
+	case err != nil || through == until:
+		return journal.IgnoreStop(err)
+	default:
+		after = max(after, through)
+	}
+	return l.Log.Scan(ctx, after, until, subjects, visit)
+}
+
+func scanNames(index *chronicle.Chronicle, names []string, after, until uint64, visit func(events.Event) error) error {
+	if len(names) == 1 {
+		return index.Scan(names[0], after, until, visit)
+	}
+	var all []events.Event
+	for _, name := range names {
+		if err := index.Scan(name, after, until, func(e events.Event) error { all = append(all, e); return nil }); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(all, func(a, b events.Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	for _, e := range all {
+		if err := visit(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
