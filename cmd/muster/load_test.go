@@ -30,7 +30,7 @@ type load struct {
 }
 
 // pace bounds each client's rate.
-const pace = 25 * time.Millisecond
+const pace = 50 * time.Millisecond
 
 // startLoad needs the credentials of the auditor watch.
 func startLoad(s *secured) *load {

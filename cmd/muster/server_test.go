@@ -167,7 +167,7 @@ func TestAnExistingNATSServesWithAndWithoutAccounts(t *testing.T) {
 		s := newSecured(t, "server1")
 		must(t, os.WriteFile(filepath.Join(s.dir, "muster-accounts.conf"), []byte(s.ok(t, "creds", "nats-config")), 0o600))
 		s.url, s.env = ownNATS(t, s.dir, manual["Your own NATS"]+manual[heading]), nil
-		args := []string{"server", "--nats", s.url}
+		args := []string{"server", "--nats", s.url, "--no-http"}
 		if heading != "" {
 			args = append(args, "--identity", "server1-id", "--no-tls")
 		}

@@ -30,6 +30,12 @@ type LogPage struct {
 	Stored []string `json:"stored"`
 }
 
+// AuditorQuery asks for the caller's durable consumer.
+type AuditorQuery struct {
+	// Rewind, if set, makes it deliver next the event after that sequence.
+	Rewind *uint64 `json:"rewind,omitempty"`
+}
+
 // AuditorPlace names the caller's durable consumer, which the query has made if it was missing.
 // Its Seq is the last event that was acknowledged.
 type AuditorPlace struct {

@@ -21,7 +21,7 @@ const (
 	QueryDigest     = "digest"     // nothing → Digest
 	QueryStatus     = "status"     // nothing → PlaneStatus
 	QueryLog        = "log"        // LogQuery → LogPage
-	QueryAuditor    = "auditor"    // nothing → AuditorPlace
+	QueryAuditor    = "auditor"    // AuditorQuery → AuditorPlace
 )
 
 // Moment is a point in the log: a sequence, an RFC 3339 time, a date, or a Duration ago.

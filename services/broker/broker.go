@@ -157,13 +157,13 @@ func (b *Broker) Port() int {
 // Control connects a service of this process to the account that holds the log.
 func (b *Broker) Control(name string) (*nats.Conn, error) {
 	if b.config.Identity != nil {
-		return b.Connect(name, b.config.Identity.stored.Control.option())
+		return connect(b.server, name, b.config.Identity.stored.Control.option())
 	}
 	user, err := newLogin(b.keys.control, name, unlimited)
 	if err != nil {
 		return nil, err
 	}
-	return b.Connect(name, user.option())
+	return connect(b.server, name, user.option())
 }
 
 // Fleet connects an admin of this process, whose events will name the actor. A broker with an identity cannot sign one.
@@ -175,12 +175,16 @@ func (b *Broker) Fleet(actor string) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.Connect(actor, user.option())
+	return connect(b.server, actor, user.option())
 }
 
 // Connect connects within this process, with the caller's own credentials.
 func (b *Broker) Connect(name string, credentials nats.Option) (*nats.Conn, error) {
-	nc, err := nats.Connect("", nats.InProcessServer(b.server), nats.Name(name), credentials,
+	return connect(buffered{b.server}, name, credentials)
+}
+
+func connect(through nats.InProcessConnProvider, name string, credentials nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect("", nats.InProcessServer(through), nats.Name(name), credentials,
 		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: %w", name, err)

@@ -81,6 +81,9 @@ func (a *auditor) open(ctx context.Context) (jetstream.Consumer, error) {
 	}
 	// What was delivered and never acknowledged would otherwise come again only later, out of order.
 	if max(info.Delivered.Stream, journal.Acknowledged(info)) != a.seen.Seq {
+		if a.client.self.Role != access.Admin {
+			return a.ask(ctx, api.AuditorQuery{Rewind: &a.seen.Seq})
+		}
 		return a.log.Rewind(ctx, consumer, a.seen.Seq)
 	}
 	return consumer, nil
@@ -91,7 +94,11 @@ func (a *auditor) create(ctx context.Context) (jetstream.Consumer, error) {
 	if a.client.self.Role == access.Admin {
 		return a.log.Durable(ctx, a.durable)
 	}
-	if _, err := request[api.AuditorPlace](ctx, a.client, api.QueryPrefix+api.QueryAuditor, struct{}{}, false); err != nil {
+	return a.ask(ctx, api.AuditorQuery{})
+}
+
+func (a *auditor) ask(ctx context.Context, q api.AuditorQuery) (jetstream.Consumer, error) {
+	if _, err := request[api.AuditorPlace](ctx, a.client, api.QueryPrefix+api.QueryAuditor, q, false); err != nil {
 		return nil, err
 	}
 	return a.log.JetStream().Consumer(ctx, events.Stream, a.durable)

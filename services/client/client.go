@@ -122,9 +122,9 @@ func try[A answer](ctx context.Context, c *Client, subject string, body []byte, 
 	encoded, err := c.exchange(ctx, subject, body, timeout)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return result, serve.Busy("the NATS server is up, but no muster service answers on it").WithHint("start one with muster up or muster server")
+		return result, serve.Busy("the NATS server is up, but no muster service answers on it").WithHint("start one; a cluster needs two of its three servers, and a new one must first copy in its log")
 	case errors.Is(err, nats.ErrReconnectBufExceeded):
-		return result, serve.Busy("the connection to the NATS server is lost").WithHint("is muster still running?")
+		return result, serve.Busy("the connection to the NATS server is lost").WithHint("is muster still running? A cluster needs two of its three servers")
 	case errors.Is(err, serve.ErrLinkLost) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
 		return result, errNoAnswer
 	case err != nil:

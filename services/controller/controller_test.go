@@ -431,3 +431,56 @@ func TestSnapshotsAreBoundedAndOnlyCaches(t *testing.T) {
 		Must(t, err)
 	}
 }
+
+func TestAFloodIsAnsweredAsUnavailableAndLosesNothingAcknowledged(t *testing.T) {
+	t.Parallel()
+	p := startPlain(t)
+	var link dialer
+	p.controller(&link)
+	nc := p.connect()
+	c := client.New(nc)
+	_, err := c.Send(t.Context(), &api.RegisterHost{Host: api.Host{Name: "a", Agentless: new(true)}})
+	Must(t, err)
+	replies, err := nc.SubscribeSync("replies.*")
+	Must(t, err)
+	// The first commit goes astray, so all the rest must queue while the controller waits for it. White space makes each weigh 1 MB.
+	const sent = 90
+	astray, err := nc.SubscribeSync("astray.>")
+	Must(t, errors.Join(err, nc.Flush()))
+	link.before.Store(new(func(b []byte) {
+		if at := strings.Index(string(b), "muster.events.host.labeled"); at >= 0 {
+			copy(b[at:], "astray")
+			link.before.Store(nil)
+		}
+	}))
+	for n := range sent {
+		body := fmt.Sprintf(`{"id":"%d","hosts":["a"],"set":{"n":"%[1]d"},"overwrite":true%s}`, n, strings.Repeat(" ", 1_000_000))
+		if Must(t, errors.Join(nc.PublishRequest("muster.cmd.host.label", fmt.Sprint("replies.", n), []byte(body)), nc.Flush())); n == 0 {
+			_, err := astray.NextMsg(time.Minute)
+			Must(t, err)
+		}
+	}
+	outcomes := map[string]api.Reply{}
+	for range sent {
+		var reply api.Reply
+		msg, err := replies.NextMsg(time.Minute)
+		Must(t, err)
+		Must(t, json.Unmarshal(msg.Data, &reply))
+		outcomes[strings.TrimPrefix(msg.Subject, "replies.")] = reply
+	}
+	written, overloaded := map[string]bool{}, 0
+	for _, e := range replay(t, c) {
+		written[e.CommandID] = true
+	}
+	for id, reply := range outcomes {
+		if !reply.OK && reply.Error.Retry && strings.Contains(reply.Error.Message, "overloaded") {
+			overloaded++
+		}
+		if written[id] != reply.OK && (reply.OK || !reply.Error.OutcomeUnknown) {
+			t.Errorf("command %s got %+v, and in the log: %v", id, reply.Status, written[id])
+		}
+	}
+	if _, err = c.Send(t.Context(), label(sent)); err != nil || overloaded == 0 || len(outcomes) != sent {
+		t.Errorf("%d answers, %d of them for overload; afterwards: %v", len(outcomes), overloaded, err)
+	}
+}

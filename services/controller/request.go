@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -26,20 +27,32 @@ type request interface {
 	answer(t *term, seq uint64, refusal *api.Error)
 }
 
-// enqueue waits a little for room, so that a burst slows its sender down before it is refused.
+func overloaded() *api.Error { return serve.Busy("the controller is overloaded") }
+
 func (t *term) enqueue(r request) {
-	const patience = time.Second
 	if t.over.Err() != nil {
 		r.answer(t, 0, steppingDown())
 		return
 	}
 	select {
 	case t.inbox <- r:
-	case <-t.over.Done():
-		r.answer(t, 0, steppingDown())
-	case <-time.After(patience):
-		r.answer(t, 0, serve.Busy("the controller is overloaded"))
+	default:
+		r.answer(t, 0, overloaded())
 	}
+}
+
+// admit takes a command's share of the queue. Commands have a bound of their own, so that a flood of them shuts out no heartbeat.
+// A bare publish cannot be told to try again, so it waits a little.
+func (t *term) admit(msg micro.Request) (weight int64, admitted bool) {
+	if weight = int64(max(len(msg.Data()), commandBytes/queuedCommands)); t.room.TryAcquire(weight) {
+		return weight, true
+	}
+	if msg.Reply() != "" {
+		return 0, false
+	}
+	ctx, cancel := context.WithTimeout(t.over, time.Second)
+	defer cancel()
+	return weight, t.room.Acquire(ctx, weight) == nil
 }
 
 // caller is who the server says sent a request. Only across an account's boundary can that not be forged.
@@ -61,6 +74,8 @@ func status(seq uint64, err error, override *api.Error) api.Status {
 }
 
 type commandRequest struct {
+	// weight is what it holds of the room for commands.
+	weight  int64
 	inbox   string
 	body    []byte
 	origin  events.Origin
@@ -79,9 +94,17 @@ type commandRequest struct {
 
 func (t *term) receiveCommand(msg micro.Request) {
 	name := strings.TrimPrefix(msg.Subject(), api.CommandPrefix)
+	weight, admitted := t.admit(msg)
+	if !admitted {
+		// Decoding it, or keeping a record of the refusal, would only add to the load.
+		outcome := api.Status{Error: overloaded()}
+		t.metrics.count("unknown.command", outcome)
+		serve.Respond(t.nc, msg.Reply(), outcome)
+		return
+	}
 	caller := t.caller(msg)
 	r := &commandRequest{
-		inbox: msg.Reply(), body: msg.Data(), owners: caller.Owners, origin: events.Origin{Actor: caller.Name, Unverified: caller.Unverified},
+		weight: weight, inbox: msg.Reply(), body: msg.Data(), owners: caller.Owners, origin: events.Origin{Actor: caller.Name, Unverified: caller.Unverified},
 	}
 	if r.command, r.invalid = api.DecodeCommand(name, msg.Data()); r.invalid == nil {
 		r.origin = decide.OriginOf(r.origin.Actor, r.origin.Unverified, r.command)
@@ -118,7 +141,8 @@ func (r *commandRequest) decide(batch *decide.Batch) error {
 }
 
 func (r *commandRequest) answer(t *term, seq uint64, refusal *api.Error) {
-	if r.errand && refusal == nil {
+	t.room.Release(r.weight)
+	if r.weight = 0; r.errand && refusal == nil {
 		t.forecast(r)
 		return
 	}

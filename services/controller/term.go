@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/decide"
@@ -18,8 +20,12 @@ import (
 )
 
 const (
-	tick          = 100 * time.Millisecond
-	inboxSize     = 8192
+	tick = 100 * time.Millisecond
+	// Of the inbox, commands may take half, and so many bytes.
+	inboxSize      = 2 * queuedCommands
+	queuedCommands = 16_384
+	commandBytes   = 64 << 20
+	// A batch of at least leastCrowd requests makes the next wait for as many, up to longestLinger.
 	leastCrowd    = 8
 	longestLinger = 5 * time.Millisecond
 	// deafAfter is the longest gap between two contacts with the server that still counts as listening.
@@ -32,6 +38,7 @@ type term struct {
 	// claimed is false while the log is too full even for a claim.
 	claimed bool
 	inbox   chan request
+	room    *semaphore.Weighted
 	// carried did not fit in the last commit, and goes first in the next.
 	carried request
 	// crowd is how many requests are expected by crowdUntil.
@@ -52,7 +59,7 @@ type term struct {
 func (c *controller) lead(ctx context.Context, claimed bool) error {
 	ctx, end := context.WithCancel(ctx)
 	t := &term{
-		controller: c, claimed: claimed, inbox: make(chan request, inboxSize), over: ctx,
+		controller: c, claimed: claimed, inbox: make(chan request, inboxSize), over: ctx, room: semaphore.NewWeighted(commandBytes),
 		forecasts: make(chan struct{}, concurrentForecasts),
 	}
 	defer t.close(end)

@@ -101,10 +101,14 @@ func (s *service) stored(ctx context.Context, body []byte) (page api.LogPage, er
 }
 
 func (s *service) auditor(ctx context.Context, caller access.Caller, body []byte) (place api.AuditorPlace, err error) {
-	if err := cmp.Or(api.Decode(body, &struct{}{}), caller.MayAudit(caller.Name), access.CheckAuditor(caller.Name)); err != nil {
+	var q api.AuditorQuery
+	if err := cmp.Or(api.Decode(body, &q), caller.MayAudit(caller.Name), access.CheckAuditor(caller.Name)); err != nil {
 		return place, err
 	}
 	consumer, err := s.source.Durable(ctx, access.Durable(caller.Name))
+	if err == nil && q.Rewind != nil {
+		consumer, err = s.source.Rewind(ctx, consumer, *q.Rewind)
+	}
 	if err != nil {
 		return place, err
 	}

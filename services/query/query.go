@@ -21,6 +21,7 @@ import (
 
 const (
 	concurrentQueries = 16
+	queuedQueries     = 256
 	queryTimeout      = 2 * time.Minute
 )
 
@@ -61,7 +62,7 @@ func Run(ctx context.Context, nc *nats.Conn, config Config) error {
 			return err
 		}
 		ctx, cancel := context.WithCancel(ctx)
-		pool := workers{ctx: ctx, jobs: make(chan micro.Request)}
+		pool := workers{ctx: ctx, nc: nc, jobs: make(chan micro.Request, queuedQueries)}
 		defer pool.wait(cancel)
 		pool.start(func(request micro.Request) { serve.Respond(nc, request.Reply(), s.answer(ctx, request)) })
 		stop, err := serve.Start(nc, "query", "Answers queries, now or as of any moment",
@@ -113,9 +114,10 @@ func (s *service) answer(ctx context.Context, request micro.Request) any {
 	return api.Status{Error: refusal}
 }
 
-// workers keeps a slow replay from holding up other queries. Requests beyond them wait in the subscription's bounded buffer.
+// workers keeps a slow replay from holding up other queries.
 type workers struct {
 	ctx     context.Context
+	nc      *nats.Conn
 	jobs    chan micro.Request
 	running sync.WaitGroup
 }
@@ -138,7 +140,8 @@ func (w *workers) start(handle func(micro.Request)) {
 func (w *workers) take(request micro.Request) {
 	select {
 	case w.jobs <- request:
-	case <-w.ctx.Done():
+	default:
+		serve.Respond(w.nc, request.Reply(), api.Status{Error: serve.Busy("the query service is overloaded")})
 	}
 }
 

@@ -82,11 +82,11 @@ func (p *plane) history() error {
 		return err
 	}
 	p.Report(fmt.Sprintf("start after kill -9, with %d events in the log", length), t.percentile(50))
-	const samples = 20
+	const samples = 200
 	var histories, whys timings
 	freezes, err := p.freezing(func() (err error) {
 		for i := 0; i < samples && err == nil; i++ {
-			name, replica := hostName(i*p.Hosts/samples), events.ReplicaName(workload(i*p.workloads()/samples, 0).Name, i)
+			name, replica := hostName(i*p.Hosts/samples), events.ReplicaName(workload(i*p.workloads()/samples, 0).Name, i%replicasEach)
 			err = cmp.Or(
 				histories.time(func() error { return p.hostHistory(name) }),
 				whys.time(func() error { return p.why(name) }), whys.time(func() error { return p.why(replica) }),

@@ -96,8 +96,9 @@ func (f httpFlags) open(ctx context.Context, s site) (net.Listener, error) {
 		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.address, strconv.Itoa(port)))
 	}
 	listener, err := listen(f.port.number)
-	// A person reads the URL that muster up prints. In production, probes and proxies expect the port that they were told.
-	if errors.Is(err, syscall.EADDRINUSE) && !f.port.given && s.dial == nil && !s.probesOnly {
+	// A person reads the URL that muster up prints, and a lone scheduler may share its machine with a server.
+	// Elsewhere, probes and proxies expect the port that they were told.
+	if errors.Is(err, syscall.EADDRINUSE) && !f.port.given && (s.dial == nil || s.probesOnly) {
 		listener, err = listen(0)
 	}
 	if err != nil {

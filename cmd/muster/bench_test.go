@@ -1,0 +1,18 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// The figures are not asserted, only that the run's checks pass and that it cleans up. .ci/run tries the other runs.
+func TestBenchRunsOnASmallFleet(t *testing.T) {
+	t.Parallel()
+	r := testRig(t)
+	output := r.ok(t, "bench", "fleet", "--hosts", "200")
+	left, err := os.ReadDir(r.dir)
+	if must(t, err); strings.Count(output, "\n") != 7 || len(left) > 0 {
+		t.Errorf("it left %v, and said:\n%s", left, output)
+	}
+}
