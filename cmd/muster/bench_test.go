@@ -12,7 +12,7 @@ func TestBenchRunsOnASmallFleet(t *testing.T) {
 	r := testRig(t)
 	output := r.ok(t, "bench", "fleet", "--hosts", "200")
 	left, err := os.ReadDir(r.dir)
-	if must(t, err); strings.Count(output, "\n") != 7 || len(left) > 0 {
+	if must(t, err); strings.Count(output, "\n") != 6 || len(left) > 0 {
 		t.Errorf("it left %v, and said:\n%s", left, output)
 	}
 }

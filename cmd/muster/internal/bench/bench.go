@@ -29,7 +29,7 @@ type run struct {
 }
 
 var runs = []run{
-	{"fleet", (*plane).fleet}, {"singles", (*plane).singles}, {"commands", (*plane).commands},
+	{"fleet", (*plane).fleet}, {"busy", (*plane).busy}, {"singles", (*plane).singles}, {"commands", (*plane).commands},
 	{"growth", (*plane).growth}, {"history", (*plane).history}, {"agents", (*plane).agents},
 }
 

@@ -46,7 +46,7 @@ func (p *plane) commands() error {
 
 // age gives the fleet a past of 100 events a host: its work is replaced again and again, between commands that each have an ID.
 func (p *plane) age() (events uint64, err error) {
-	if _, _, _, err := p.fill(); err != nil {
+	if _, _, err := p.fill(); err != nil {
 		return 0, err
 	}
 	for turn := range 3 {

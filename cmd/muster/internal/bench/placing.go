@@ -45,22 +45,28 @@ func (p *plane) awaitEvents(subject string, count int) (wait func() error, err e
 }
 
 // place submits workloads, a command for each, and returns the time from the first of those to the last placement.
+// It watches the log's length, since hearing each event would take a share of the machine.
 func (p *plane) place(workloads, replicas int) (time.Duration, error) {
 	const inFlight = 1000
-	wait, err := p.awaitEvents(assigned, workloads*replicas)
+	before, err := p.client.Status(p.ctx)
 	if err != nil {
 		return 0, err
 	}
 	began := time.Now()
 	err = inParallel(inFlight, workloads, func(i int) error { return p.send(workload(i, replicas)) })
-	if err == nil {
-		err = wait()
+	for now := before; err == nil && now.Seq < before.Seq+uint64(workloads*(1+replicas))+p.freezes.Load(); {
+		if err = p.sleep(10 * time.Millisecond); err == nil {
+			now, err = p.client.Status(p.ctx)
+		}
 	}
 	return time.Since(began), err
 }
 
 // freeze sets a hold that expires, and so writes an event even if it stands already.
-func (p *plane) freeze(i int) error { return p.send(&api.Freeze{Target: target(i), For: "1h"}) }
+func (p *plane) freeze(i int) error {
+	defer p.freezes.Add(1)
+	return p.send(&api.Freeze{Target: target(i), For: "1h"})
+}
 
 // freezing times a freeze every 10 ms, of the last few hosts, while during runs.
 func (p *plane) freezing(during func() error) (t timings, err error) {
@@ -80,28 +86,24 @@ func (p *plane) freezing(during func() error) (t timings, err error) {
 func (p *plane) workloads() int { return p.Hosts * placementsPerHost / replicasEach }
 
 // fill is the large run. It also returns the most memory that the server held in the seconds after it, when it takes a snapshot.
-func (p *plane) fill() (took time.Duration, freezes timings, memoryMiB int, err error) {
+func (p *plane) fill() (took time.Duration, memoryMiB int, err error) {
 	if err = p.register(); err == nil {
-		freezes, err = p.freezing(func() (err error) {
-			took, err = p.place(p.workloads(), replicasEach)
-			return err
-		})
+		took, err = p.place(p.workloads(), replicasEach)
 	}
 	for i := 0; i < 30 && err == nil; i++ {
 		now, _, bad := p.usage()
 		memoryMiB, err = max(memoryMiB, now), cmp.Or(bad, p.sleep(100*time.Millisecond))
 	}
-	return took, freezes, memoryMiB, err
+	return took, memoryMiB, err
 }
 
 func (p *plane) fleet() error {
-	took, freezes, memory, err := p.fill()
+	took, memory, err := p.fill()
 	if err != nil {
 		return err
 	}
 	placements := p.workloads() * replicasEach
 	p.Report(fmt.Sprintf("%d replicas of %d workloads on %d hosts", placements, p.workloads(), p.Hosts), rate(placements, took))
-	p.Report("freeze during that run, p99", freezes.percentile(99))
 	p.Report("memory after it", fmt.Sprint(memory, " MiB"))
 	for _, step := range []func() error{
 		func() error { return p.check(p.workloads(), replicasEach, true) },
@@ -113,6 +115,24 @@ func (p *plane) fleet() error {
 		}
 	}
 	return p.check(p.workloads(), replicasEach, false)
+}
+
+// busy is the large run again, with an operator at work.
+func (p *plane) busy() error {
+	if err := p.register(); err != nil {
+		return err
+	}
+	var took time.Duration
+	freezes, err := p.freezing(func() (err error) {
+		took, err = p.place(p.workloads(), replicasEach)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	p.Report("freeze during the large run, p99", freezes.percentile(99))
+	p.Report("placements meanwhile", rate(p.workloads()*replicasEach, took))
+	return p.check(p.workloads(), replicasEach, true)
 }
 
 // list times the command line itself.
@@ -194,7 +214,7 @@ func (p *plane) growth() error {
 	small := p.Config
 	small.Hosts = max(p.Hosts/10/rackSize, 1) * rackSize
 	err := withPlane(p.ctx, small, "growth-small", func(p *plane) (err error) {
-		if smallTime, _, smallMemory, err = p.fill(); err != nil {
+		if smallTime, smallMemory, err = p.fill(); err != nil {
 			return err
 		}
 		return p.check(p.workloads(), replicasEach, true)
@@ -202,7 +222,7 @@ func (p *plane) growth() error {
 	if err != nil {
 		return err
 	}
-	took, _, memory, err := p.fill()
+	took, memory, err := p.fill()
 	if err != nil {
 		return err
 	}

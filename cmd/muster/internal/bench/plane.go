@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,6 +33,8 @@ type plane struct {
 	credentials nats.Option
 	conns       []*nats.Conn
 	client      *client.Client
+	// freezes counts those that were sent.
+	freezes atomic.Uint64
 }
 
 // patience only ends a run that would hang.
