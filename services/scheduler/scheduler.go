@@ -5,7 +5,6 @@ package scheduler
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +28,7 @@ const (
 	// setback is the pause after proposals that came to nothing.
 	setback = 200 * time.Millisecond
 	// commitsAhead bounds both how stale a plan may be, and how long a new workload waits for the next.
-	commitsAhead = 12
+	commitsAhead = 16
 )
 
 // Config tunes a scheduler. The zero value works.
@@ -43,13 +42,11 @@ type Config struct {
 
 type scheduler struct {
 	Config
-	nc    *nats.Conn
-	state *projections.State
-	// commanded is when it last saw a command about a host.
-	commanded time.Time
-	planner   *plan.Planner
-	commits   chan []events.Event
-	position  *atomic.Uint64
+	nc       *nats.Conn
+	state    *projections.State
+	planner  *plan.Planner
+	commits  chan []events.Event
+	position *atomic.Uint64
 }
 
 // Run schedules until the context ends. It fails only if the log is damaged, or of a later release.
@@ -125,19 +122,14 @@ type outcome struct {
 func (s *scheduler) round(ctx context.Context) (outcome, error) {
 	parts, done := make(chan []wire.Proposal, commitsAhead+1), make(chan outcome, 1)
 	go func() { done <- s.send(ctx, parts) }()
-	// A command waits for the commit in flight, so those are kept short while an operator is at work.
-	size := uint64(plan.CommitEvents)
-	if time.Since(s.commanded) < time.Second {
-		size /= 2
-	}
-	s.planner.PlanAhead(commitsAhead, size, func(proposals []wire.Proposal) { parts <- proposals })
+	s.planner.PlanAhead(commitsAhead, func(proposals []wire.Proposal) { parts <- proposals })
 	close(parts)
 	for {
 		select {
 		case outcome := <-done:
 			return outcome, nil
 		case commit := <-s.commits:
-			if err := serve.Apply(s.state, commit, s.observe); err != nil {
+			if err := serve.Apply(s.state, commit, s.planner.Observe); err != nil {
 				return <-done, err
 			}
 		}
@@ -158,12 +150,6 @@ func (s *scheduler) send(ctx context.Context, parts <-chan []wire.Proposal) (o o
 	return o
 }
 
-func (s *scheduler) observe(e events.Event) {
-	if s.planner.Observe(e); strings.HasPrefix(e.Command, "host.") {
-		s.commanded = time.Now()
-	}
-}
-
 // catchUp applies commits through seq, and any that are waiting.
 func (s *scheduler) catchUp(ctx context.Context, seq uint64) error {
 	for waiting := len(s.commits); s.state.Seq() < seq || waiting > 0; waiting-- {
@@ -171,7 +157,7 @@ func (s *scheduler) catchUp(ctx context.Context, seq uint64) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case commit := <-s.commits:
-			if err := serve.Apply(s.state, commit, s.observe); err != nil {
+			if err := serve.Apply(s.state, commit, s.planner.Observe); err != nil {
 				return err
 			}
 		}

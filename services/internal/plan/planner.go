@@ -6,13 +6,13 @@ import (
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
-	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/rules"
 	"github.com/muster-fleet/muster/services/internal/wire"
 )
 
-// CommitEvents leaves room in one commit for the step that crosses it.
-const CommitEvents = api.MaxCommitEvents - 50
+// roundEvents is about the size of a commit of proposals. Larger ones gain nothing, since the server's
+// check of a batch grows with its square, and a command has to wait for the one in flight.
+const roundEvents = 560
 
 // Attended is how many workloads may be blocked with their reasons kept current at every change.
 // Beyond that, a reason is worded anew only when something may have helped.
@@ -63,15 +63,15 @@ func New(state *projections.State) *Planner {
 // Plan returns the next proposals, at most a commit's worth, and leaves the state as it found it.
 // Call it again only once the state holds the controller's answer to them.
 func (p *Planner) Plan() (proposals []wire.Proposal) {
-	p.PlanAhead(1, CommitEvents, func(part []wire.Proposal) { proposals = append(proposals, part...) })
+	p.PlanAhead(1, func(part []wire.Proposal) { proposals = append(proposals, part...) })
 	return proposals
 }
 
-// PlanAhead is Plan for several commits of so many events. It passes on each one's proposals as soon as they are ready.
-func (p *Planner) PlanAhead(commits, size uint64, send func([]wire.Proposal)) {
+// PlanAhead is Plan for several commits. It passes on each one's proposals as soon as they are ready.
+func (p *Planner) PlanAhead(commits uint64, send func([]wire.Proposal)) {
 	p.wake()
 	defer p.state.Save().Undo()
-	r := &round{state: p.state, fleet: p.fleet, last: p.state.Seq() + commits*size, send: send, size: size, sentAt: p.state.Seq()}
+	r := &round{state: p.state, fleet: p.fleet, last: p.state.Seq() + commits*roundEvents, send: send, sentAt: p.state.Seq()}
 	var again []*agenda
 	for len(p.due) > 0 && !r.full() {
 		// Staying due keeps it out of the queue for the rest of the round.

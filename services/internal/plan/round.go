@@ -20,10 +20,10 @@ type round struct {
 	proposals []wire.Proposal
 	last      uint64
 	ids       int
-	// send, if set, takes the proposals size events' worth at a time. It has had the first sent of them, by sequence sentAt.
-	send         func([]wire.Proposal)
-	sent         int
-	size, sentAt uint64
+	// send, if set, takes the proposals a commit's worth at a time. It has had the first sent of them, by sequence sentAt.
+	send   func([]wire.Proposal)
+	sent   int
+	sentAt uint64
 	// touched lists the nodes whose load the round has changed.
 	touched []events.NodeID
 	chooser *chooser
@@ -54,7 +54,7 @@ func (r *round) suppose(facts ...events.Data) {
 			r.touched = append(r.touched, node)
 		}
 	}
-	if r.send != nil && r.state.Seq()-r.sentAt >= r.size {
+	if r.send != nil && r.state.Seq()-r.sentAt >= roundEvents {
 		r.flush()
 	}
 }

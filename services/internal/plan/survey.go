@@ -28,7 +28,7 @@ type Blocked struct {
 // Look surveys the state, and leaves it as it found it.
 func Look(state *projections.State) Survey {
 	defer state.Save().Undo()
-	round := newRound(state, CommitEvents)
+	round := newRound(state, roundEvents)
 	round.surveying = true
 	var blocked []Blocked
 	waiting := 0
