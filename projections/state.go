@@ -10,6 +10,9 @@ import (
 	"github.com/muster-fleet/muster/events"
 )
 
+// Version is that of a State's JSON. Only states of one version can be compared by it.
+const Version = imageVersion
+
 // KeptEnded is how many ended placements a State remembers; the log has the rest.
 const KeptEnded = 10_000
 

@@ -128,6 +128,8 @@ type Difference struct {
 type Digest struct {
 	Status
 	State string `json:"state"`
+	// Version changes with a release whose projection is encoded otherwise.
+	Version int `json:"version"`
 }
 
 // Progress says how far the scheduler and the agents have come.

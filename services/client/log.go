@@ -106,7 +106,8 @@ type VerifyOptions struct {
 	Progress ProgressFunc
 }
 
-// Verify checks every sequence and hash, the anchors, and that the live projection equals a replay. It returns the head.
+// Verify checks every sequence and hash, the anchors, and that the live projection equals a replay, unless the server's
+// release encodes it otherwise. It returns the head.
 // If the log is damaged, the error's Damaged is the first bad sequence.
 func (c *Client) Verify(ctx context.Context, options VerifyOptions) (Anchor, error) {
 	v := verifier{anchors: options.Anchors, state: projections.New()}
@@ -146,7 +147,7 @@ func (v *verifier) visit(_ []byte, commit []events.Event) error {
 	if err := serve.Apply(v.state, commit, nil); err != nil {
 		return err
 	}
-	if v.head = read; read.Seq == v.live.Seq {
+	if v.head = read; read.Seq == v.live.Seq && v.live.Version == projections.Version {
 		if digest, err := views.Digest(v.state); err != nil || digest != v.live.State {
 			return errors.Join(err, journal.Damaged(read.Seq, "the live projection differs from a replay up to there"))
 		}

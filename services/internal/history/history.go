@@ -157,5 +157,5 @@ func (h *History) digest(ctx context.Context) (api.Digest, error) {
 		return api.Digest{}, err
 	}
 	digest, err := answer.Digest(state)
-	return api.Digest{Status: ok(state.Seq()), State: digest}, err
+	return api.Digest{Status: ok(state.Seq()), State: digest, Version: projections.Version}, err
 }
