@@ -181,8 +181,10 @@ func untilInterrupted(err error) error {
 	return err
 }
 
+const aMoment = "a `MOMENT`: a sequence, an RFC 3339 time, a UTC date, or how long ago (2h)"
+
 func atFlag(cmd *cobra.Command, into *api.Moment) {
-	cmd.PersistentFlags().StringVar((*string)(into), "at", "", "as of a `MOMENT`: a sequence, an RFC 3339 time, or how long ago (2h)")
+	cmd.PersistentFlags().StringVar((*string)(into), "at", "", "as of "+aMoment)
 }
 
 func (a *app) get() *cobra.Command {

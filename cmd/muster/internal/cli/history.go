@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,11 @@ func (a *app) printEvent(e events.Event) error {
 	return a.stdout.failure()
 }
 
+// printStored gives a pipe or a file the very bytes that the hashes cover.
 func (a *app) printStored(e events.Event) error {
+	if isTerminal(os.Stdout) {
+		return a.stdout.encoded(e.Stored)
+	}
 	_, err := a.stdout.Write(append(slices.Clip(e.Stored), '\n'))
 	return err
 }
@@ -37,6 +42,14 @@ func (a *app) printStored(e events.Event) error {
 func (a *app) printRefusal(r api.Refusal) error {
 	a.stdout.line("%5d  %s  %-20s  %s: %s [%s]", r.Seq, stamp(r.Time), r.Command, r.Error.Code, r.Error.Message, actorOf(r.Origin))
 	return a.stdout.failure()
+}
+
+func (a *app) printRefusalJSON(r api.Refusal) error {
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return a.stdout.encoded(encoded)
 }
 
 func (a *app) events() *cobra.Command {
@@ -56,7 +69,7 @@ func (a *app) events() *cobra.Command {
 	flags.StringVar(&q.Workload, "workload", "", "only this workload's and its placements'")
 	flags.StringSliceVar(&q.Types, "type", nil, "only this `TYPE` (host.frozen) or noun (host)")
 	flags.StringVar(&q.Actor, "actor", "", "only this actor's")
-	flags.StringVar((*string)(&q.Since), "since", "", "from a `MOMENT`: a sequence, an RFC 3339 time, or how long ago (2h)")
+	flags.StringVar((*string)(&q.Since), "since", "", "from "+aMoment)
 	flags.StringVar((*string)(&q.Until), "until", "", "up to a `MOMENT`")
 	flags.BoolVarP(&follow, "follow", "f", false, "go on with new events")
 	flags.BoolVar(&refused, "refused", false, "print the latest refused commands instead")
@@ -71,7 +84,7 @@ func (a *app) events() *cobra.Command {
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 		printEvent, printRefusal := a.printEvent, a.printRefusal
 		if output.value == "json" {
-			printEvent, printRefusal = a.printStored, func(r api.Refusal) error { return json.NewEncoder(a.stdout).Encode(r) }
+			printEvent, printRefusal = a.printStored, a.printRefusalJSON
 		}
 		switch {
 		case refused:
@@ -147,7 +160,7 @@ func (a *app) diff() *cobra.Command {
 		Example: "  muster diff --from 2h\n  muster diff --from 120 --to 2026-03-01T14:00:00Z",
 	}
 	output := formatFlag(cmd, "text", "json")
-	cmd.Flags().StringVar((*string)(&q.From), "from", "", "a `MOMENT`: a sequence, an RFC 3339 time, or how long ago (2h)")
+	cmd.Flags().StringVar((*string)(&q.From), "from", "", aMoment)
 	cmd.Flags().StringVar((*string)(&q.To), "to", "", "another `MOMENT` (default: now)")
 	_ = cmd.MarkFlagRequired("from")
 	a.fromFileFlag(cmd)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
@@ -26,7 +25,7 @@ func (a *app) logs() *cobra.Command {
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on with new output until the replica has ended")
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 		var out io.Writer = a.stdout
-		if term.IsTerminal(int(os.Stdout.Fd())) {
+		if isTerminal(os.Stdout) {
 			out = escaping{a.stdout}
 		}
 		p, err := newest(ctx, c, args[0])

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // meter shows the progress of a long job on standard error: as a bar on a terminal, and otherwise as a line now and then.
@@ -38,7 +37,7 @@ func (m *meter) set(done, total int64) {
 	if m.done, m.total = done, total; time.Now().Before(m.next) {
 		return
 	}
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
+	if !isTerminal(os.Stderr) {
 		if m.next = time.Now().Add(lineEvery); total > 0 {
 			m.out.line("%s: %d%%", m.what, done*100/total)
 		}

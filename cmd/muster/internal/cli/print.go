@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +14,13 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/term"
 
 	"github.com/muster-fleet/muster/events"
 )
@@ -87,10 +91,31 @@ func (p *printer) table(rows ...[]string) {
 }
 
 func (p *printer) json(value any) error {
-	encoder := json.NewEncoder(p)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return p.encoded(encoded)
 }
+
+// encoded prints JSON with the same value, escaping what JSON leaves bare, such as C1 controls and direction overrides.
+func (p *printer) encoded(document []byte) error {
+	out := make([]byte, 0, len(document)+1)
+	for _, r := range string(document) {
+		// JSON has bare characters below the space only between its tokens.
+		if r < ' ' || unicode.IsGraphic(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	_, err := p.Write(append(out, '\n'))
+	return err
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // yaml goes through JSON, for its field names and their order.
 func (p *printer) yaml(value any) error {
