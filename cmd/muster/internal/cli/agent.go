@@ -32,7 +32,7 @@ func (a *app) agent() *cobra.Command {
 	var config agent.Config
 	var labels []string
 	cmd := &cobra.Command{
-		Use: "agent --name HOST --data DIR", Short: "Run this machine's work", Args: takes(0, 0),
+		Use: "agent --name HOST --data FOLDER", Short: "Run this machine's work", Args: takes(0, 0),
 		Long: `Register this machine as a host, and run the work that is placed on it.
 When the agent stops, the work runs on; an agent on the same folder takes it up again.` + settingsHelp,
 		Example: "  muster agent --name web1 --data /var/lib/muster-agent --label rack=r1",

@@ -105,7 +105,7 @@ func (a *app) root() *cobra.Command {
 
 Exit codes: 0 done or already so, 1 error, 2 blocked, 3 refused, 4 timed out or outcome unknown, 5 history damaged.`,
 		Example: `  muster up --demo
-  muster decommission ash1 -m 'new disks' --wait
+  muster decommission elm2 -m 'new disks' --wait
   muster why web/0`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}

@@ -30,7 +30,7 @@ type storeFlags struct {
 
 func (s *storeFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.dir, "data", "muster-data", "the data `FOLDER`")
-	cmd.Flags().StringVar((*string)(&s.maxSize), "max-log-size", "", "the `SIZE` at which the log refuses writes (default: as before, at first 8Gi)")
+	cmd.Flags().StringVar((*string)(&s.maxSize), "max-log-size", "", "the `SIZE` at which the log refuses writes (default: 8Gi for a new log, else the limit that it has)")
 }
 
 func (s *storeFlags) config(a *app) (broker.Config, error) {
@@ -63,7 +63,7 @@ func (a *app) up() *cobra.Command {
 	var f upFlags
 	cmd := &cobra.Command{
 		Use: "up", Short: "Run everything in one process, on loopback", Args: takes(0, 0),
-		Long: `Run the NATS server, the controller, the scheduler, the query service and an agent for this machine.
+		Long: `Run the NATS server, the controller, the scheduler, the query service, the dashboard and an agent for this machine.
 Any local user may command it, and so run programs as you. Ctrl-C stops it and its agent's work; the same folder brings everything back.`,
 		Example: "  muster up --demo\n  muster up --data /var/lib/muster --no-agent",
 	}
