@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -32,7 +33,8 @@ func Request(ctx context.Context, nc *nats.Conn, subject string, body []byte) (*
 	})
 	defer watch.Stop()
 	msg, err := nc.RequestWithContext(ctx, subject, body)
-	if err != nil && errors.Is(context.Cause(ctx), ErrLinkLost) {
+	// A forced reconnect ends every request of the connection, each of which may yet be carried out.
+	if errors.Is(err, nats.ErrDisconnected) || errors.As(err, new(*net.OpError)) || err != nil && errors.Is(context.Cause(ctx), ErrLinkLost) {
 		return nil, ErrLinkLost
 	}
 	return msg, err
