@@ -146,7 +146,8 @@ func (c *Chronicle) Scan(name string, after, until uint64, visit func(events.Eve
 			if err != nil {
 				return ErrSpoiled
 			}
-			if after < e.Seq && e.Seq <= until {
+			// A label or a variable called subject holds the needle too.
+			if after < e.Seq && e.Seq <= until && e.Data.About().Name == name {
 				if err := visit(e); err != nil {
 					return err
 				}

@@ -84,3 +84,17 @@ func TestItGivesEachNamesEventsThroughACrashAndNoticesDamage(t *testing.T) {
 		t.Errorf("it trusts the copy of another log: %v, %v", at, err)
 	}
 }
+
+func TestALabelCalledSubjectNamesNoHost(t *testing.T) {
+	other := "x"
+	for i := 0; shardOf(other) != shardOf("h1"); i++ {
+		other = fmt.Sprint("x", i)
+	}
+	log := []events.Event{{Seq: 1, CommitEnd: 1, Data: &events.HostLabeled{OnHost: events.OnHost{Host: other}, Labels: map[string]string{"subject": "h1"}}}}
+	_, err := journal.Seal(journal.Position{}, log)
+	must(t, err)
+	c, _ := fill(t, t.TempDir(), log)
+	if got, err := scan(c, "h1", 0, 1); err != nil || len(got) > 0 {
+		t.Errorf("it found %v: %v", got, err)
+	}
+}
