@@ -22,8 +22,8 @@ type agenda struct {
 	unfilled int
 	// due is set while it is in the planner's queue, and waiting while a replica is blocked.
 	due, waiting bool
-	// wants lists the shapes for which it found no node.
-	wants []shape
+	// wants lists the lines that it waits in.
+	wants []want
 }
 
 // filled is the unfilled of a group without a vacancy.
@@ -39,6 +39,9 @@ func add[K comparable](set *map[K]struct{}, key K) {
 	}
 	(*set)[key] = struct{}{}
 }
+
+// size is how many replicas and hosts a look at the group would cover.
+func (a *agenda) size() int { return len(a.replicas) + len(a.hosts) }
 
 // expand spells all out.
 func (a *agenda) expand(state *projections.State, group rules.Group) {

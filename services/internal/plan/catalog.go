@@ -97,7 +97,7 @@ func shapeOf(state *projections.State, d *rules.Demand) shape {
 		if len(w.Conflicts)+len(w.ExclusionTags)+len(w.Ports) > 0 {
 			s.rest += fmt.Sprintf("%q%q%v", w.Conflicts, w.ExclusionTags, w.Ports)
 		}
-		if len(w.MaxPer) > 0 || w.Type == events.Global || state.Shunned(w.Name) {
+		if w.Type == events.Global || state.Shunned(w.Name) {
 			s.rest += " " + w.Name
 		}
 	}

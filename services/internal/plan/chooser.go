@@ -10,28 +10,35 @@ import (
 	"github.com/muster-fleet/muster/services/internal/rules"
 )
 
-// chooser chooses nodes for one demand, and for the like ones that follow it at once.
+// chooser chooses nodes for one demand, and for the like ones of its group that follow it. That spares each a count of all its peers.
 type chooser struct {
 	*scorer
 	ranking         *ranking
 	suited, drivers []verdict
 	aloof, limited  bool
-	// members and seq are those of the last new replica that it placed.
+	shape           shape
+	// members are those that it places, and index is the replica that it leaves out of the count.
 	members []*projections.Workload
-	seq     uint64
+	index   int
+	// recounted lists the nodes whose cost may have changed though their load has not.
+	recounted []int
 }
 
 func (f *fleet) chooser(d *rules.Demand) *chooser {
 	if len(f.misfits) > keptMisfits {
 		*f = fleet{state: f.state}
 	}
-	s, shape := &chooser{scorer: f.scorer(d), aloof: d.Aloof()}, shapeOf(f.state, d)
+	shape := shapeOf(f.state, d)
+	s := &chooser{scorer: f.scorer(d), aloof: d.Aloof(), shape: shape, members: d.Members, index: d.Index}
 	s.suited, s.drivers = f.judge(f.suited, shape.place, d.Suits), f.judge(f.drivers, shape.drivers, d.Runs)
 	f.sociable = f.sociable || !s.aloof
 	var keys []string
 	for _, w := range d.Members {
-		keys = slices.AppendSeq(append(keys, w.Spread...), maps.Keys(w.MaxPer))
+		keys = slices.AppendSeq(keys, maps.Keys(w.MaxPer))
 		s.limited = s.limited || len(w.MaxPer) > 0
+	}
+	for _, k := range s.kin {
+		keys = append(keys, k.keys...)
 	}
 	for _, over := range s.spreads {
 		keys = append(keys, over.key)
@@ -59,29 +66,39 @@ func (f *fleet) ranking(of shape, grid *grid) *ranking {
 	return r
 }
 
-func fresh(d *rules.Demand) bool {
-	return d.Purpose == events.ForNew && !slices.ContainsFunc(d.Replaced, func(p *projections.Placement) bool { return p != nil })
-}
-
-// continues reports whether nothing has happened since the chooser placed a replica just like this one.
-func (s *chooser) continues(d *rules.Demand) bool {
-	return s != nil && s.seq == s.fleet.state.Seq() && fresh(d) && slices.Equal(s.members, d.Members)
-}
-
-// placed counts a new replica as a peer of the next.
-func (s *chooser) placed(d *rules.Demand, host *projections.Host) {
-	if !fresh(d) {
+// count adds the placements of one index of the group to the peers, or takes them away.
+func (s *chooser) count(index, sign int) {
+	if s == nil {
 		return
 	}
-	at := s.fleet.index[host.Node.ID]
-	for _, w := range d.Members {
-		s.countPeer(at, w.Spread, true)
+	for _, k := range s.kin {
+		if k.sibling && index == s.index {
+			continue
+		}
+		for _, p := range s.fleet.state.Replica(k.name, index) {
+			s.countPeer(k, p, sign)
+			s.recounted = append(s.recounted, s.fleet.index[p.Node])
+		}
 	}
-	s.balance, s.members, s.seq = *s.fleet.nodes[at].balance, d.Members, s.fleet.state.Seq()
+}
+
+// turnTo takes up another demand for the same members.
+func (s *chooser) turnTo(d *rules.Demand) {
+	if last := s.index; last != d.Index {
+		s.count(last, -1)
+		s.count(d.Index, -1)
+		s.index = d.Index
+		s.count(last, 1)
+		s.count(d.Index, 1)
+	}
+	s.recounted = slices.AppendSeq(s.recounted, maps.Keys(s.vacated))
+	s.makeWay(d)
+	s.recounted = slices.AppendSeq(s.recounted, maps.Keys(s.vacated))
 }
 
 // judge is rules.Fit, but for maxPer, with the parts that cannot have changed taken from the catalog.
-func (s *chooser) judge(d *rules.Demand, i int) (verdict, entry) {
+// Unless wary is set, it takes it that nothing on the node clashes.
+func (s *chooser) judge(d *rules.Demand, i int, wary bool) (verdict, entry) {
 	f := s.fleet
 	n, e := &f.nodes[i], entry{node: int32(i)}
 	if v := cmp.Or(s.suited[i], n.closed, s.drivers[i]); v != 0 {
@@ -93,7 +110,7 @@ func (s *chooser) judge(d *rules.Demand, i int) (verdict, entry) {
 	if len(s.vacated) > 0 {
 		vacated, home = s.vacated[i]
 	}
-	if !s.aloof || home {
+	if wary || home {
 		misfit, needed = d.Beside(f.hosts[i])
 	}
 	if misfit.Fits() {
@@ -109,18 +126,43 @@ func (s *chooser) judge(d *rules.Demand, i int) (verdict, entry) {
 	return 0, e
 }
 
+// wary says on which nodes something may clash with a demand. Workloads are mostly far fewer than placements, so it asks them.
+func (s *chooser) wary(d *rules.Demand) func(i int) bool {
+	f, budget := s.fleet, 0
+	everywhere := func(int) bool { return !s.aloof }
+	if s.aloof || d.Possessive() {
+		return everywhere
+	}
+	for i := range f.nodes {
+		budget += f.nodes[i].placements
+	}
+	near := make([]bool, len(f.nodes))
+	for other := range f.state.Workloads() {
+		if budget -= 2; budget < 0 {
+			return everywhere
+		}
+		if slices.ContainsFunc(d.Members, func(w *projections.Workload) bool { return !rules.Clash(w.WorkloadSpec, other.WorkloadSpec).Fits() }) {
+			for _, p := range f.state.PlacementsOf(other.Name) {
+				near[f.index[p.Node]] = true
+			}
+		}
+	}
+	return func(i int) bool { return near[i] }
+}
+
 // update brings the ranking up to date with the fleet, and with this demand's own replicas.
 func (s *chooser) update(d *rules.Demand) {
 	f, r, basis := s.fleet, s.ranking, basisOf(&s.balance, s.fleet.mixed)
 	head := f.forgotten + len(f.changes)
-	defer func() { r.seen, r.tailored = head, s.scorer }()
+	defer func() { r.seen, r.tailored, s.recounted = head, s.scorer, s.recounted[:0] }()
 	if r.tailored == nil || r.basis != basis || head-r.seen > min(len(f.changes), len(f.nodes)/2+8) {
 		r.basis = basis
-		r.build(func(i int) (verdict, entry) { return s.judge(d, i) })
+		wary := s.wary(d)
+		r.build(func(i int) (verdict, entry) { return s.judge(d, i, wary(i)) })
 		return
 	}
 	again := func(i int) {
-		v, e := s.judge(d, i)
+		v, e := s.judge(d, i, !s.aloof)
 		// A hold's reason may have changed.
 		if r.put(i, v, e); f.nodes[i].closed != 0 {
 			r.told = nil
@@ -128,6 +170,9 @@ func (s *chooser) update(d *rules.Demand) {
 	}
 	for _, i := range f.changes[r.seen-f.forgotten:] {
 		again(int(i))
+	}
+	for _, i := range s.recounted {
+		again(i)
 	}
 	if r.tailored == s.scorer {
 		return
@@ -140,6 +185,15 @@ func (s *chooser) update(d *rules.Demand) {
 			again(i)
 		}
 	}
+}
+
+// want is the line to wait in, after a choice that found no node.
+func (s *chooser) want(d *rules.Demand) want {
+	// Nodes that only maxPer rules out may well take another workload.
+	if slices.ContainsFunc(s.ranking.heaps, func(heap []entry) bool { return len(heap) > 0 }) {
+		return want{s.shape, d.Group.Root().Name}
+	}
+	return want{shape: s.shape}
 }
 
 // candidate is a node with its whole cost.

@@ -53,7 +53,11 @@ func (s *sandbox) apply(facts ...events.Data) {
 
 func (s *sandbox) submit(spec events.WorkloadSpec) {
 	spec.Owner, spec.Type, spec.MaxMoving = "o", events.Service, 1
-	s.apply(&events.WorkloadSubmitted{OnWorkload: events.OnWorkload{Workload: spec.Name}, Revision: 1, Spec: spec})
+	revision := 1
+	if old, ok := s.state.Workload(spec.Name); ok {
+		revision = old.Revision + s.IntN(2)
+	}
+	s.apply(&events.WorkloadSubmitted{OnWorkload: events.OnWorkload{Workload: spec.Name}, Revision: revision, Spec: spec})
 }
 
 // disturb makes one random change.
@@ -96,7 +100,11 @@ func (s *sandbox) settle(lost func() bool, check func(wire.Proposal, *rules.Dema
 			}
 			step := rules.ReplicaOf(s.state, rules.GroupOf(s.state, p.Workload), p.Replica).Next()
 			if host, chosen := s.state.Node(p.Node); chosen {
-				check(p, step.Demand)
+				if p.InPlace {
+					step.Demand = step.Demand.InPlace()
+				} else {
+					check(p, step.Demand)
+				}
 				step.Facts = step.Demand.Place(host, p.Choice, func() string { return fmt.Sprint(s.state.Seq()) })
 			}
 			s.apply(step.Facts...)
@@ -156,5 +164,78 @@ func TestFreedRoomWakesOnlyThoseItCanHelpInTheOrderTheyAsked(t *testing.T) {
 	s.settle(func() bool { return false }, func(p wire.Proposal, _ *rules.Demand) { placed = append(placed, p.Workload) })
 	if searches = s.planner.fleet.clock - searches; fmt.Sprint(placed) != "[w4]" || searches > 3 {
 		t.Errorf("%d searches placed %v", searches, placed)
+	}
+}
+
+func asking(name string, cpu int64) events.WorkloadSpec {
+	spec := events.WorkloadSpec{Name: name, Replicas: 1}
+	spec.Resources.CPUMillis = cpu
+	return spec
+}
+
+// placed settles, and returns the workloads that got a node. Each choice must fit.
+func (s *sandbox) placed(t *testing.T) (names []string) {
+	t.Helper()
+	s.settle(func() bool { return false }, func(p wire.Proposal, d *rules.Demand) {
+		if host, _ := s.state.Node(p.Node); !d.Fit(host).Fits() {
+			t.Errorf("%s does not fit on %s", p.Workload, host.Name)
+		}
+		names = append(names, p.Workload)
+	})
+	return names
+}
+
+func TestAConflictWithOneInLineHoldsUpNoOther(t *testing.T) {
+	s := newSandbox(1, 1, false)
+	s.planner.Attended = 0
+	for _, name := range []string{"big", "first", "last"} {
+		s.submit(asking(name, 8000))
+	}
+	s.placed(t)
+	picky := asking("picky", 0)
+	picky.Conflicts = []string{"last"}
+	s.submit(picky)
+	s.placed(t)
+	s.apply(&events.WorkloadRemoved{OnWorkload: events.OnWorkload{Workload: "big"}})
+	if placed := s.placed(t); fmt.Sprint(placed) != "[first]" {
+		t.Errorf("placed %v", placed)
+	}
+}
+
+func TestWorkloadsWithMaxPerShareALine(t *testing.T) {
+	s := newSandbox(1, 1, false)
+	for i := range 200 {
+		spec := asking(fmt.Sprint("w", i), 4000)
+		spec.MaxPer, spec.Replicas = map[string]int{"rack": 1}, 2
+		s.submit(spec)
+	}
+	s.placed(t)
+	s.apply(&events.WorkloadRemoved{OnWorkload: events.OnWorkload{Workload: "w1"}})
+	searches := s.planner.fleet.clock
+	if placed := s.placed(t); fmt.Sprint(placed) != "[w2]" || s.planner.fleet.clock-searches > 6 {
+		t.Errorf("%d searches placed %v", s.planner.fleet.clock-searches, placed)
+	}
+}
+
+func TestManyReplicasCostFewCountsOfTheirPeers(t *testing.T) {
+	s := newSandbox(1, 10, false)
+	spec := asking("web", 1)
+	spec.Replicas = 1000
+	s.submit(spec)
+	s.placed(t)
+	searches := s.planner.fleet.clock
+	spec.Owner, spec.Type, spec.MaxMoving = "o", events.Service, 1
+	s.apply(&events.WorkloadSubmitted{OnWorkload: events.OnWorkload{Workload: "web"}, Revision: 2, Spec: spec})
+	if placed := s.placed(t); len(placed) != 1000 || s.planner.fleet.clock-searches > 10 {
+		t.Errorf("an update of %d replicas took %d counts", len(placed), s.planner.fleet.clock-searches)
+	}
+
+	spec.Resources.CPUMillis = 9000
+	s.apply(&events.WorkloadSubmitted{OnWorkload: events.OnWorkload{Workload: "web"}, Revision: 3, Spec: spec})
+	s.placed(t)
+	searches = s.planner.fleet.clock
+	s.submit(asking("other", 1))
+	if s.placed(t); s.planner.fleet.clock-searches != 1 {
+		t.Errorf("another workload brought about %d searches", s.planner.fleet.clock-searches)
 	}
 }

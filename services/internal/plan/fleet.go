@@ -22,6 +22,8 @@ type fleet struct {
 	mixed   bool
 	meets   map[string][]bool
 	domains map[string]domains
+	// tags holds the answers of tagged, until a workload changes.
+	tags map[tagQuery][]string
 	// changes lists the nodes that have changed, after the first forgotten changes, so that rankings can catch up.
 	changes   []int32
 	forgotten int
@@ -62,7 +64,7 @@ func (f *fleet) reserved() []*projections.Host {
 	if f.index != nil {
 		return f.hosts
 	}
-	f.index, f.balances = map[events.NodeID]int{}, map[string]*balance{}
+	f.index, f.balances, f.tags = map[events.NodeID]int{}, map[string]*balance{}, map[tagQuery][]string{}
 	f.meets, f.domains, f.catalog = map[string][]bool{}, map[string]domains{}, newCatalog()
 	for host := range f.state.Hosts() {
 		if host.Reserved() {
@@ -157,6 +159,23 @@ func (f *fleet) meeting(selector string) []bool {
 		remember(f.meets, selector, meets)
 	}
 	return f.meets[selector]
+}
+
+type tagQuery struct {
+	tag       string
+	spreading bool
+}
+
+// tagged returns the workloads with an exclusion tag, or only those of them that have a spread.
+func (f *fleet) tagged(tag string, spreading bool) []string {
+	query := tagQuery{tag, spreading}
+	if names, known := f.tags[query]; known {
+		return names
+	}
+	return remember(f.tags, query, slices.DeleteFunc(f.state.Tagged(tag), func(name string) bool {
+		w, _ := f.state.Workload(name)
+		return spreading && len(w.Spread) == 0
+	}))
 }
 
 // domainsOf counts the nodes without the label as one more value.

@@ -16,10 +16,16 @@ type line struct {
 	open bool
 }
 
-type lines map[shape]*line
+// want names a line. A group that its own maxPer holds back waits alone.
+type want struct {
+	shape
+	alone string
+}
+
+type lines map[want]*line
 
 // join puts a group that has just found no node in line.
-func (ls lines) join(a *agenda, wanted shape, d *rules.Demand) {
+func (ls lines) join(a *agenda, wanted want, d *rules.Demand) {
 	if slices.Contains(a.wants, wanted) {
 		return
 	}
@@ -48,6 +54,17 @@ func (ls lines) leave(a *agenda) (open []*line) {
 	}
 	a.wants = nil
 	return open
+}
+
+// outgrown opens each line whose demand no longer stands for the others, since some conflicts have come to name it.
+// It returns the first group of each.
+func (ls lines) outgrown(state *projections.State) (first []*agenda) {
+	for wanted, l := range ls {
+		if len(l.agendas) > 1 && shapeOf(state, l.demand) != wanted.shape {
+			l.open, first = true, append(first, l.agendas[0])
+		}
+	}
+	return first
 }
 
 // reopen returns the first group of each line that one of the hosts may now fit.

@@ -18,6 +18,9 @@ const roundEvents = 560
 // Beyond that, a reason is worded anew only when something may have helped.
 const Attended = 16
 
+// attendedSize is how many blocked placements and hosts those workloads may have together, since each costs a look.
+const attendedSize = 256
+
 // Planner remembers what needs another look. That only saves work: what it proposes for a workload follows from the state alone.
 type Planner struct {
 	// Attended is the constant, except in tests of what happens beyond it.
@@ -39,6 +42,8 @@ type Planner struct {
 	promised map[promise]struct{}
 	// changed is set by any event, and outdated until the reasons have caught up with it.
 	changed, outdated, braked bool
+	// shunning is set by a workload with conflicts.
+	shunning bool
 }
 
 type promise struct {
@@ -116,7 +121,7 @@ func (p *Planner) settle(r *round, a *agenda) (again bool) {
 	delete(p.restless, a)
 	for _, b := range blocked {
 		if add(&p.waiting, a); b.demand != nil {
-			p.lines.join(a, shapeOf(p.state, b.demand), b.demand)
+			p.lines.join(a, b.want, b.demand)
 		} else if b.queued {
 			add(&p.restless, a)
 		}

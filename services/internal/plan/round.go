@@ -26,6 +26,7 @@ type round struct {
 	sentAt uint64
 	// touched lists the nodes whose load the round has changed.
 	touched []events.NodeID
+	// chooser belongs to the group under review.
 	chooser *chooser
 	// surveying lists each blocked replica, and only counts the reasons that would merely be worded anew.
 	surveying bool
@@ -46,12 +47,15 @@ func (r *round) newID() string {
 // suppose applies events that the controller has yet to write.
 func (r *round) suppose(facts ...events.Data) {
 	for _, fact := range facts {
+		about := fact.About()
+		r.chooser.count(about.Replica, -1)
 		if err := r.state.Apply(events.Event{Seq: r.state.Seq() + 1, Data: fact}); err != nil {
 			panic(fmt.Sprintf("the rules made an event that does not apply: %v", err))
 		}
-		if node := fact.About().Node; node != "" {
-			r.fleet.refresh(node)
-			r.touched = append(r.touched, node)
+		r.chooser.count(about.Replica, 1)
+		if about.Node != "" {
+			r.fleet.refresh(about.Node)
+			r.touched = append(r.touched, about.Node)
 		}
 	}
 	if r.send != nil && r.state.Seq()-r.sentAt >= roundEvents {
@@ -69,6 +73,7 @@ func (r *round) flush() {
 // review proposes all that the replicas on a group's agenda can do now, and returns those that are blocked.
 // It leaves on the agenda what must be looked at again.
 func (r *round) review(group rules.Group, a *agenda) []Blocked {
+	defer func() { r.chooser = nil }()
 	var blocked []Blocked
 	if a.all {
 		a.expand(r.state, group)
@@ -135,7 +140,11 @@ func (r *round) advance(group rules.Group, index int) []Blocked {
 			problem.Host = standing(live).Node.Host()
 		}
 		current := replica.Current()
-		return []Blocked{{Problem: problem, Waits: step.Stuck == "", cause: step.Cause, demand: step.Demand, queued: current != nil && current.Queued != nil}}
+		blocked := Blocked{Problem: problem, Waits: step.Stuck == "", cause: step.Cause, queued: current != nil && current.Queued != nil}
+		if step.Demand != nil {
+			blocked.demand, blocked.want = step.Demand, r.chooser.want(step.Demand)
+		}
+		return []Blocked{blocked}
 	}
 	return nil
 }
@@ -153,13 +162,14 @@ func (r *round) satisfy(d *rules.Demand) (stuck string) {
 		r.place(d, host, nil, false)
 		return ""
 	}
-	if !r.chooser.continues(d) {
+	if r.chooser != nil && slices.Equal(r.chooser.members, d.Members) {
+		r.chooser.turnTo(d)
+	} else {
 		r.chooser = r.fleet.chooser(d)
 	}
 	host, choice := r.chooser.choose(d)
 	if host != nil {
 		r.place(d, host, choice, false)
-		r.chooser.placed(d, host)
 		return ""
 	}
 	if inPlace := d.InPlace(); inPlace != nil {

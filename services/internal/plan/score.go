@@ -50,6 +50,15 @@ type scorer struct {
 	// vacated is the load that the replaced placements take with them, by node.
 	vacated map[int]shares
 	balance balance
+	// kin holds those of the demand's own group whose replicas count as peers.
+	kin []kin
+}
+
+// kin is a workload whose replicas count under some labels and, if it is the one to be placed, on their nodes.
+type kin struct {
+	name    string
+	keys    []string
+	sibling bool
 }
 
 type spread struct {
@@ -61,19 +70,27 @@ type spread struct {
 func (f *fleet) scorer(d *rules.Demand) *scorer {
 	f.reserved()
 	s := &scorer{fleet: f, size: sharesOf(d.Resources), together: map[int]int{}, vacated: map[int]shares{}}
-	if owners := f.balances[d.Group.Root().Owner]; owners != nil {
-		s.balance = *owners
-	}
-	for i, w := range d.Members {
+	for _, w := range d.Members {
 		for _, location := range w.DesiredLocations {
 			s.wishes = append(s.wishes, f.meeting(location))
 		}
-		s.countPeers(w, d.Index)
-		if old := d.Replaced[i]; old != nil {
+		s.countPeers(w, d)
+	}
+	s.makeWay(d)
+	return s
+}
+
+// makeWay reads the balance as it would be without the placements that a demand replaces.
+func (s *scorer) makeWay(d *rules.Demand) {
+	if owners := s.fleet.balances[d.Group.Root().Owner]; owners != nil {
+		s.balance = *owners
+	}
+	clear(s.vacated)
+	for _, old := range d.Replaced {
+		if old != nil {
 			s.vacate(old)
 		}
 	}
-	return s
 }
 
 func (s *scorer) vacate(old *projections.Placement) {
@@ -88,32 +105,45 @@ func (s *scorer) vacate(old *projections.Placement) {
 }
 
 // countPeers counts a workload's other replicas, and those that share an exclusion tag with it.
-func (s *scorer) countPeers(w *projections.Workload, index int) {
+func (s *scorer) countPeers(w *projections.Workload, d *rules.Demand) {
 	state, names := s.fleet.state, []string{w.Name}
 	for _, tag := range w.ExclusionTags {
-		names = append(names, state.Tagged(tag)...)
+		names = append(names, s.fleet.tagged(tag, len(w.Spread) == 0)...)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
+		placements := state.PlacementsOf(name)
+		own := slices.ContainsFunc(d.Group, func(member *projections.Workload) bool { return member.Name == name })
+		if len(placements) == 0 && !own {
+			continue
+		}
 		peer, _ := state.Workload(name)
 		// Either side's labels count, so that a move cannot look better from one side than from the other.
-		keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(w.Spread, peer.Spread))))
-		for _, p := range state.PlacementsOf(name) {
-			if name == w.Name && p.Replica == index || rules.Leaving(state, p) {
-				continue
+		keys := slices.Concat(w.Spread, peer.Spread)
+		slices.Sort(keys)
+		k := kin{name, slices.Compact(keys), name == w.Name}
+		if own {
+			s.kin = append(s.kin, k)
+		}
+		for _, p := range placements {
+			if !k.sibling || p.Replica != d.Index {
+				s.countPeer(k, p, 1)
 			}
-			s.countPeer(s.fleet.index[p.Node], keys, name == w.Name)
 		}
 	}
 }
 
-func (s *scorer) countPeer(at int, keys []string, sibling bool) {
-	if sibling {
-		s.together[at]++
+func (s *scorer) countPeer(k kin, p *projections.Placement, sign int) {
+	if rules.Leaving(s.fleet.state, p) {
+		return
 	}
-	for _, key := range keys {
+	at := s.fleet.index[p.Node]
+	if k.sibling {
+		s.together[at] += sign
+	}
+	for _, key := range k.keys {
 		over := s.spreadOver(key)
-		over.peers[over.of[at]]++
+		over.peers[over.of[at]] += sign
 	}
 }
 

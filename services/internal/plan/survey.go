@@ -20,8 +20,9 @@ type Blocked struct {
 	api.Problem
 	Waits bool
 	cause uint64
-	// demand is set if it found no node, and queued if it is to move to a node that an operator chose.
+	// demand and want are set if it found no node, and queued if it is to move to a node that an operator chose.
 	demand *rules.Demand
+	want   want
 	queued bool
 }
 
@@ -31,14 +32,15 @@ func Look(state *projections.State) Survey {
 	round := newRound(state, roundEvents)
 	round.surveying = true
 	var blocked []Blocked
-	waiting := 0
+	waiting, size := 0, 0
 	for w := range state.Workloads() {
 		if group := rules.GroupOf(state, w.Name); group != nil && group.Root().Name == w.Name && !round.full() {
-			found := round.review(group, &agenda{all: true})
-			blocked, waiting = append(blocked, found...), waiting+min(len(found), 1)
+			a := &agenda{all: true}
+			found := round.review(group, a)
+			blocked, waiting, size = append(blocked, found...), waiting+min(len(found), 1), size+a.size()
 		}
 	}
-	if waiting <= Attended {
+	if waiting <= Attended && size <= attendedSize {
 		round.proposals = append(round.proposals, round.reworded...)
 	}
 	return Survey{Proposals: round.proposals, Blocked: blocked}

@@ -43,6 +43,10 @@ func (p *Planner) observeWorkload(name string, data events.Data) {
 	if _, scaled := data.(*events.WorkloadScaled); scaled {
 		return
 	}
+	clear(p.fleet.tags)
+	if w, ok := p.state.Workload(name); ok && len(w.Conflicts) > 0 {
+		p.shunning = true
+	}
 	// The groups around it may have changed, and with them which placements stop last. So may whom it clashes with.
 	for _, sidekick := range p.state.Sidekicks(name) {
 		p.review(sidekick)
@@ -110,7 +114,11 @@ func (p *Planner) wake() {
 			hosts = append(hosts, host)
 		}
 	}
-	for _, a := range p.lines.reopen(hosts) {
+	first := p.lines.reopen(hosts)
+	if p.shunning {
+		p.shunning, first = false, append(first, p.lines.outgrown(p.state)...)
+	}
+	for _, a := range first {
 		p.schedule(a)
 	}
 	for a := range p.globals {
@@ -133,7 +141,14 @@ func (p *Planner) wake() {
 
 // reword has the reasons brought up to date, if few enough groups have one.
 func (p *Planner) reword() {
-	if p.outdated && len(p.waiting) <= p.Attended {
+	if !p.outdated || len(p.waiting) > p.Attended {
+		return
+	}
+	size := 0
+	for a := range p.waiting {
+		size += a.size()
+	}
+	if size <= attendedSize {
 		p.outdated = false
 		p.scheduleAll(p.waiting)
 	}

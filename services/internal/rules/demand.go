@@ -29,6 +29,8 @@ type Demand struct {
 
 	state     *projections.State
 	selectors []compiled
+	// wary is set once Aloof has said no.
+	wary bool
 }
 
 func (d *Demand) add(w *projections.Workload, replaced *projections.Placement) {

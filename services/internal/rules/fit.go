@@ -98,9 +98,16 @@ func runs(template events.Template, host *projections.Host) Misfit {
 
 // Aloof reports whether Beside can find no clash, on any node.
 func (d *Demand) Aloof() bool {
-	return !slices.ContainsFunc(d.Members, func(w *projections.Workload) bool {
+	// Matching every workload's globs is too dear to repeat for each node, and an outdated no only costs a closer look.
+	d.wary = d.wary || d.Possessive() || slices.ContainsFunc(d.Members, func(w *projections.Workload) bool { return !aloof(d.state, w) })
+	return !d.wary
+}
+
+// Possessive reports whether Beside can find a clash that Clash does not: over a port, or with a global's own replica.
+func (d *Demand) Possessive() bool {
+	return slices.ContainsFunc(d.Members, func(w *projections.Workload) bool {
 		_, fixed := SharedPort(w.Ports, w.Ports)
-		return fixed || w.Type == events.Global || !aloof(d.state, w)
+		return fixed || w.Type == events.Global
 	})
 }
 
