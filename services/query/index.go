@@ -76,6 +76,18 @@ func (l *live) Scan(ctx context.Context, after, until uint64, subjects []string,
 	return l.Log.Scan(ctx, after, until, subjects, visit)
 }
 
+// Find looks in the index alone. To get one message, NATS loads its whole block, and commits wait meanwhile.
+func (l *live) Find(seq uint64, names []string) (e events.Event, found bool) {
+	if index := l.index.Load(); index != nil && seq <= index.Through() {
+		// Whatever goes wrong, the stream has it.
+		_ = scanNames(index.Chronicle, names, seq-1, seq, func(match events.Event) error {
+			e, found = match, true
+			return nil
+		})
+	}
+	return e, found
+}
+
 func scanNames(index *chronicle.Chronicle, names []string, after, until uint64, visit func(events.Event) error) error {
 	if len(names) == 1 {
 		return index.Scan(names[0], after, until, visit)

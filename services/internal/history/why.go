@@ -23,6 +23,13 @@ type story struct {
 	*History
 	until  uint64
 	events map[uint64]events.Event
+	// names are those that its events are likely to be about.
+	names []string
+}
+
+// finder is a Source with a cheaper way than Get to find an event, given what it may be about.
+type finder interface {
+	Find(seq uint64, names []string) (events.Event, bool)
 }
 
 func (h *History) why(ctx context.Context, body []byte, now time.Time) (any, error) {
@@ -35,7 +42,8 @@ func (h *History) why(ctx context.Context, body []byte, now time.Time) (any, err
 		return nil, err
 	}
 	var leads answer.Leads
-	s := story{History: h, events: map[uint64]events.Event{}}
+	name, _, _ := strings.Cut(q.Name, "/")
+	s := story{History: h, events: map[uint64]events.Event{}, names: []string{name}}
 	err = h.atNode(ctx, at, []string{q.Name}, func(state *projections.State) (err error) {
 		s.until = state.Seq()
 		leads, err = answer.Why(state, q.Name)
@@ -77,6 +85,7 @@ func (s *story) ofRemoved(ctx context.Context, name string, notFound error) (lea
 func (s *story) follow(ctx context.Context, leads answer.Leads) error {
 	seqs := leads.Seqs
 	for _, p := range leads.Placements {
+		s.names = append(s.names, p.Node.Host(), p.From.Host())
 		found, err := s.ofPlacement(ctx, p)
 		if err != nil {
 			return err
@@ -133,12 +142,21 @@ func (s *story) ofPlacement(ctx context.Context, p *projections.Placement) ([]ui
 	return append(seqs, health), err
 }
 
+func (s *story) get(ctx context.Context, seq uint64) (events.Event, error) {
+	if index, ok := s.source.(finder); ok {
+		if e, found := index.Find(seq, s.names); found {
+			return e, nil
+		}
+	}
+	return s.source.Get(ctx, seq)
+}
+
 func (s *story) withCauses(ctx context.Context, seq uint64) error {
 	for range causeDepth {
 		if _, told := s.events[seq]; told || seq == 0 {
 			break
 		}
-		e, err := s.source.Get(ctx, seq)
+		e, err := s.get(ctx, seq)
 		if err != nil {
 			return err
 		}
