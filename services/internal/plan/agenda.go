@@ -18,6 +18,8 @@ type agenda struct {
 	all      bool
 	replicas map[int]struct{}
 	hosts    map[string]struct{}
+	// parked lists, in order, the replicas that wait for maxMoving. While one must, the rest need no look.
+	parked []int
 	// unfilled is the lowest index that may have no placement.
 	unfilled int
 	// due is set while it is in the planner's queue, and waiting while a replica is blocked.
@@ -40,12 +42,24 @@ func add[K comparable](set *map[K]struct{}, key K) {
 	(*set)[key] = struct{}{}
 }
 
-// size is how many replicas and hosts a look at the group would cover.
-func (a *agenda) size() int { return len(a.replicas) + len(a.hosts) }
+// size is how many replicas and hosts of the group are not done with.
+func (a *agenda) size() int { return len(a.replicas) + len(a.parked) + len(a.hosts) }
+
+// park moves a replica among the parked, or back.
+func (a *agenda) park(index int, parked bool) {
+	switch at, found := slices.BinarySearch(a.parked, index); {
+	case parked:
+		a.parked = slices.Insert(a.parked, at, index)
+		delete(a.replicas, index)
+	case found:
+		a.parked = slices.Delete(a.parked, at, at+1)
+		add(&a.replicas, index)
+	}
+}
 
 // expand spells all out.
 func (a *agenda) expand(state *projections.State, group rules.Group) {
-	a.all, a.unfilled, a.hosts = false, 0, nil
+	a.all, a.unfilled, a.hosts, a.parked = false, 0, nil, nil
 	for _, index := range occupied(state, group) {
 		add(&a.replicas, index)
 	}

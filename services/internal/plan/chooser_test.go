@@ -239,3 +239,27 @@ func TestManyReplicasCostFewCountsOfTheirPeers(t *testing.T) {
 		t.Errorf("another workload brought about %d searches", s.planner.fleet.clock-searches)
 	}
 }
+
+func TestReplicasThatWaitForTheBudgetAreNotLookedAtAgain(t *testing.T) {
+	s := newSandbox(1, 10, false)
+	spec := asking("web", 1)
+	spec.Replicas = 1000
+	s.submit(spec)
+	s.placed(t)
+	spec.Owner, spec.Type, spec.MaxMoving = "o", events.Service, 1
+	s.apply(&events.WorkloadSubmitted{OnWorkload: events.OnWorkload{Workload: "web"}, Revision: 2, Spec: spec})
+	// As on a host with an agent, the first replacement is slow to start.
+	host, _ := s.state.Host("n0000")
+	slow := rules.ReplicaOf(s.state, rules.GroupOf(s.state, "web"), 0).Next().Demand.Place(host, nil, func() string { return "slow" })
+	slow[0].(*events.PlacementAssigned).Agentless = false
+	s.apply(slow...)
+	s.placed(t)
+	if blocked := newRound(s.state, roundEvents).review(rules.GroupOf(s.state, "web"), s.planner.agendas["web"]); len(blocked) != 2 {
+		t.Errorf("it looked at %d replicas", len(blocked))
+	}
+	p, _ := s.state.Placement("slow")
+	s.apply(&events.PlacementStarted{OnPlacement: p.On("")})
+	if placed := s.placed(t); len(placed) != 999 {
+		t.Errorf("%d replicas followed", len(placed))
+	}
+}

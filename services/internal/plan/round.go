@@ -79,14 +79,21 @@ func (r *round) review(group rules.Group, a *agenda) []Blocked {
 		a.expand(r.state, group)
 	}
 	indexes := slices.Sorted(maps.Keys(a.replicas))
-	for _, index := range indexes {
-		if r.full() {
-			break
+	for spent := false; !r.full() && (len(indexes) > 0 || !spent && len(a.parked) > 0); {
+		var index int
+		if !spent && len(a.parked) > 0 && (len(indexes) == 0 || a.parked[0] < indexes[0]) {
+			index = a.parked[0]
+		} else {
+			index, indexes = indexes[0], indexes[1:]
 		}
+		a.park(index, false)
 		proposed, stuck := len(r.proposals), 0
 		if !rules.ReplicaOf(r.state, group, index).Vacant() {
 			found := r.advance(group, index)
-			blocked, stuck = append(blocked, found...), len(found)
+			if blocked, stuck = append(blocked, found...), len(found); stuck > 0 && found[0].parks && len(r.proposals) == proposed {
+				a.park(index, true)
+				spent = true
+			}
 		} else {
 			a.unfilled = min(a.unfilled, index)
 		}
@@ -141,6 +148,9 @@ func (r *round) advance(group rules.Group, index int) []Blocked {
 		}
 		current := replica.Current()
 		blocked := Blocked{Problem: problem, Waits: step.Stuck == "", cause: step.Cause, queued: current != nil && current.Queued != nil}
+		// Each member has a budget of its own, and a replica's own move does not count against it.
+		blocked.parks = step.OverBudget && len(group) == 1 && !blocked.queued &&
+			!slices.ContainsFunc(r.state.Replica(root.Name, index), func(p *projections.Placement) bool { return p.Moving })
 		if step.Demand != nil {
 			blocked.demand, blocked.want = step.Demand, r.chooser.want(step.Demand)
 		}

@@ -24,6 +24,8 @@ type Blocked struct {
 	demand *rules.Demand
 	want   want
 	queued bool
+	// parks is set if it waits only for maxMoving, and so just as long as any other of its group that does.
+	parks bool
 }
 
 // Look surveys the state, and leaves it as it found it.

@@ -15,6 +15,8 @@ type Step struct {
 	Demand *Demand
 	// Stuck says why the replica cannot get what it needs, and Waits why its turn has not come.
 	Stuck, Waits string
+	// OverBudget is set if what it waits for is maxMoving.
+	OverBudget bool
 	// Cause is the event that calls for the step.
 	Cause uint64
 }
@@ -167,7 +169,7 @@ func drainCause(host *projections.Host) uint64 {
 
 func begin(d *Demand, cause uint64) Step {
 	if waits := d.OverBudget(); waits != "" {
-		return Step{Waits: waits, Cause: cause}
+		return Step{Waits: waits, OverBudget: true, Cause: cause}
 	}
 	return Step{Demand: d, Cause: cause}
 }
