@@ -59,10 +59,10 @@ type domains struct {
 
 func newFleet(state *projections.State) *fleet { return &fleet{state: state} }
 
-// reserved returns the host of every node, by name. Many rounds need no node, so the first call lays them out.
-func (f *fleet) reserved() []*projections.Host {
+// layOut lists every node, by name, unless that is done. It is put off since many rounds need no node.
+func (f *fleet) layOut() {
 	if f.index != nil {
-		return f.hosts
+		return
 	}
 	f.index, f.balances, f.tags = map[events.NodeID]int{}, map[string]*balance{}, map[tagQuery][]string{}
 	f.meets, f.domains, f.catalog = map[string][]bool{}, map[string]domains{}, newCatalog()
@@ -71,7 +71,6 @@ func (f *fleet) reserved() []*projections.Host {
 			f.add(host)
 		}
 	}
-	return f.hosts
 }
 
 func (f *fleet) add(host *projections.Host) {

@@ -49,7 +49,7 @@ func Rebalance(ctx context.Context, state *projections.State, options Rebalancin
 
 func newBalancer(state *projections.State, options Rebalancing) *balancer {
 	b := &balancer{round: newRound(state, 0), options: options, inspector: rules.Inspect(state)}
-	b.fleet.reserved()
+	b.fleet.layOut()
 	b.within = b.fleet.meeting(options.Selector)
 	return b
 }

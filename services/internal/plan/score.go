@@ -68,7 +68,7 @@ type spread struct {
 }
 
 func (f *fleet) scorer(d *rules.Demand) *scorer {
-	f.reserved()
+	f.layOut()
 	s := &scorer{fleet: f, size: sharesOf(d.Resources), together: map[int]int{}, vacated: map[int]shares{}}
 	for _, w := range d.Members {
 		for _, location := range w.DesiredLocations {
