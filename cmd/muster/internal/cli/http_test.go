@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-func TestOnlyUpsDefaultHTTPPortGivesWay(t *testing.T) {
+func TestTheDefaultHTTPPortGivesWayExceptOnAProductionGateway(t *testing.T) {
 	holder, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -22,10 +22,11 @@ func TestOnlyUpsDefaultHTTPPortGivesWay(t *testing.T) {
 		given, moves bool
 		site
 	}{
-		"up":             {moves: true},
-		"up with a port": {given: true},
-		"a server":       {site: site{dial: dial}},
-		"probes":         {site: site{probesOnly: true}},
+		"up":                 {moves: true},
+		"up with a port":     {given: true},
+		"a server":           {site: site{dial: dial}},
+		"probes":             {moves: true, site: site{dial: dial, probesOnly: true}},
+		"probes with a port": {given: true, site: site{dial: dial, probesOnly: true}},
 	} {
 		c.address = "127.0.0.1"
 		listener, err := httpFlags{port: portFlag{number: taken, given: c.given}}.open(t.Context(), c.site)
