@@ -62,6 +62,17 @@ type Choice struct {
 	Won string `json:"won,omitempty"`
 }
 
+// ChoiceOf returns the choice that an event records, or nil.
+func ChoiceOf(data Data) *Choice {
+	switch data := data.(type) {
+	case *PlacementAssigned:
+		return data.Choice
+	case *PlacementWaiting:
+		return data.Choice
+	}
+	return nil
+}
+
 // RuledOut counts the nodes that one rule excluded.
 type RuledOut struct {
 	Rule  string `json:"rule"`

@@ -47,16 +47,11 @@ func entryOf(e events.Event) entry {
 		Seq: e.Seq, CommitEnd: e.CommitEnd, Time: e.Time, Type: e.Data.Type().Short(), Actor: e.Actor, Unverified: e.Unverified,
 		Host: about.Host, Workload: about.Workload, Summary: e.Data.Summary(), Reason: about.Reason,
 	}
-	var choice *events.Choice
 	switch data := e.Data.(type) {
-	case *events.PlacementAssigned:
-		choice = data.Choice
-	case *events.PlacementWaiting:
-		choice = data.Choice
 	case *events.HostReserved, *events.HostFrozen, *events.HostDecommissioning, *events.HostInactivated, *events.HostActivated:
 		worded.Data = data
 	}
-	if choice != nil {
+	if choice := events.ChoiceOf(e.Data); choice != nil {
 		worded.Choice = choice.String()
 	}
 	return worded

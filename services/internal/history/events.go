@@ -137,16 +137,15 @@ func newCollector(f filter, head uint64) *collector {
 	return &collector{page: api.EventPage{Page: api.Page[json.RawMessage]{Status: ok(head), Items: []json.RawMessage{}}}, limit: f.Limit, last: f.after}
 }
 
-func (h *History) events(ctx context.Context, body []byte, now time.Time) (any, error) {
+// eventFilter reads a query about events, with any alias turned into its hostname, and returns the log's head too.
+func (h *History) eventFilter(ctx context.Context, body []byte, now time.Time) (f filter, head uint64, err error) {
 	var known []string
 	for _, t := range events.Types() {
 		known = append(known, t.Short())
 	}
-	f, err := parseFilter(body, now, known)
-	if err != nil {
-		return nil, err
+	if f, err = parseFilter(body, now, known); err != nil {
+		return f, 0, err
 	}
-	var head uint64
 	err = h.source.Now(ctx, func(state *projections.State) error {
 		if host, known := state.Host(f.Host); known {
 			f.Host = host.Name
@@ -154,6 +153,11 @@ func (h *History) events(ctx context.Context, body []byte, now time.Time) (any, 
 		head = state.Seq()
 		return nil
 	})
+	return f, head, err
+}
+
+func (h *History) events(ctx context.Context, body []byte, now time.Time) (any, error) {
+	f, head, err := h.eventFilter(ctx, body, now)
 	if err != nil {
 		return nil, err
 	}

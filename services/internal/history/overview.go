@@ -2,19 +2,19 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/answer"
 )
 
 // streamSource is a Source whose log is a stream. An export is not.
-type streamSource interface{ JetStream() jetstream.JetStream }
+type streamSource interface {
+	Info(context.Context) (*jetstream.StreamInfo, error)
+}
 
 func (h *History) head(ctx context.Context, body []byte) (head api.Head, err error) {
 	if err := api.Decode(body, &struct{}{}); err != nil {
@@ -28,11 +28,10 @@ func (h *History) head(ctx context.Context, body []byte) (head api.Head, err err
 	if err != nil || !live {
 		return head, err
 	}
-	stream, err := source.JetStream().Stream(ctx, events.Stream)
+	info, err := source.Info(ctx)
 	if err != nil {
-		return head, fmt.Errorf("look up stream %s: %w", events.Stream, err)
+		return head, err
 	}
-	info := stream.CachedInfo()
 	head.Bytes, head.MaxBytes = info.State.Bytes, uint64(max(info.Config.MaxBytes, 0))
 	return head, nil
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/muster-fleet/muster/events"
-	"github.com/muster-fleet/muster/projections"
 	"github.com/muster-fleet/muster/services/api"
 )
 
@@ -22,25 +21,11 @@ const (
 
 // recent pages through the matching events from the newest back. A page's token is the oldest sequence that it covers.
 func (h *History) recent(ctx context.Context, body []byte, now time.Time) (any, error) {
-	var known []string
-	for _, t := range events.Types() {
-		known = append(known, t.Short())
-	}
-	f, err := parseFilter(body, now, known)
+	f, head, err := h.eventFilter(ctx, body, now)
 	if err != nil {
 		return nil, err
 	}
-	page := api.Page[json.RawMessage]{Items: []json.RawMessage{}}
-	err = h.source.Now(ctx, func(state *projections.State) error {
-		if host, known := state.Host(f.Host); known {
-			f.Host = host.Name
-		}
-		page.Status = ok(state.Seq())
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
+	page := api.Page[json.RawMessage]{Status: ok(head), Items: []json.RawMessage{}}
 	floor, top := h.span(ctx, f, page.Seq)
 	limit, size, scanned := min(cmp.Or(f.Limit, defaultRecent), maxRecent), 0, 0
 	widest := uint64(scannedPerRecent)

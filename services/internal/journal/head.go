@@ -53,7 +53,7 @@ func (l *Log) followed(ctx context.Context, info *jetstream.StreamInfo, needed i
 	followers := info.Cluster.Replicas
 	votes := make(chan bool, len(followers))
 	for _, follower := range followers {
-		if info.Config.Metadata[witnessedKey] == "" {
+		if !IsWitnessed(info) {
 			votes <- follower.Active > 0 && follower.Active < lease
 			continue
 		}

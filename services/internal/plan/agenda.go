@@ -24,6 +24,8 @@ type agenda struct {
 	unfilled int
 	// due is set while it is in the planner's queue, and waiting while a replica is blocked.
 	due, waiting bool
+	// called is set while it is due only because a line has opened.
+	called bool
 	// wants lists the lines that it waits in.
 	wants []want
 }

@@ -263,3 +263,34 @@ func TestReplicasThatWaitForTheBudgetAreNotLookedAtAgain(t *testing.T) {
 		t.Errorf("%d replicas followed", len(placed))
 	}
 }
+
+// unlike has one full node, and so many pending workloads that each ask for another size, any one of which would fit an empty node.
+func unlike(pending int) *sandbox {
+	s := newSandbox(1, 1, false)
+	for i := range pending + 1 {
+		spec := events.WorkloadSpec{Name: fmt.Sprint("w", i), Replicas: 1}
+		spec.Resources = events.Resources{CPUMillis: 5000, MemoryBytes: int64(1 + i)}
+		s.submit(spec)
+	}
+	s.settle(func() bool { return false }, func(wire.Proposal, *rules.Demand) {})
+	return s
+}
+
+func TestOneFreedSlotCostsOneSearchHoweverManyShapesWaitForIt(t *testing.T) {
+	s := unlike(500)
+	s.apply(&events.WorkloadRemoved{OnWorkload: events.OnWorkload{Workload: "w0"}})
+	searches := s.planner.fleet.clock
+	var placed []string
+	s.settle(func() bool { return false }, func(p wire.Proposal, _ *rules.Demand) { placed = append(placed, p.Workload) })
+	if searches = s.planner.fleet.clock - searches; fmt.Sprint(placed) != "[w1]" || searches != 1 {
+		t.Errorf("%d searches placed %v", searches, placed)
+	}
+}
+
+func BenchmarkAFreedSlotAmongUnlikeWorkloads(b *testing.B) {
+	s := unlike(20_000)
+	for i := 0; b.Loop(); i++ {
+		s.apply(&events.WorkloadRemoved{OnWorkload: events.OnWorkload{Workload: fmt.Sprint("w", i)}})
+		s.settle(func() bool { return false }, func(wire.Proposal, *rules.Demand) {})
+	}
+}

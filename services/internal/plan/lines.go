@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/muster-fleet/muster/projections"
@@ -14,6 +15,9 @@ type line struct {
 	agendas []*agenda
 	// open is set from when a node may fit until a group finds that none does.
 	open bool
+	// rooms names the hosts that opened it. No other can fit, unless anywhere is set.
+	rooms    map[string]struct{}
+	anywhere bool
 }
 
 // want names a line. A group that its own maxPer holds back waits alone.
@@ -34,7 +38,22 @@ func (ls lines) join(a *agenda, wanted want, d *rules.Demand) {
 	}
 	l := ls[wanted]
 	at, _ := slices.BinarySearchFunc(l.agendas, a, earlier)
-	l.demand, l.agendas, l.open, a.wants = d, slices.Insert(l.agendas, at, a), false, append(a.wants, wanted)
+	*l, a.wants = line{demand: d, agendas: slices.Insert(l.agendas, at, a)}, append(a.wants, wanted)
+}
+
+// promising reports whether the room for which a group was called is still there, and closes each of its lines for which it is not.
+// One slot may open many lines, and only the first to ask needs a search of the fleet.
+func (ls lines) promising(state *projections.State, a *agenda) (found bool) {
+	for _, wanted := range a.wants {
+		l := ls[wanted]
+		maps.DeleteFunc(l.rooms, func(name string, _ struct{}) bool {
+			host, known := state.Host(name)
+			return !known || !l.demand.FitsButForMaxPer(host)
+		})
+		l.open = l.anywhere || len(l.rooms) > 0
+		found = found || l.open
+	}
+	return found
 }
 
 // leave takes a group out of every line, and returns those that are still open.
@@ -61,7 +80,7 @@ func (ls lines) leave(a *agenda) (open []*line) {
 func (ls lines) outgrown(state *projections.State) (first []*agenda) {
 	for wanted, l := range ls {
 		if len(l.agendas) > 1 && shapeOf(state, l.demand) != wanted.shape {
-			l.open, first = true, append(first, l.agendas[0])
+			l.open, l.anywhere, first = true, true, append(first, l.agendas[0])
 		}
 	}
 	return first
@@ -69,9 +88,20 @@ func (ls lines) outgrown(state *projections.State) (first []*agenda) {
 
 // reopen returns the first group of each line that one of the hosts may now fit.
 func (ls lines) reopen(hosts []*projections.Host) (first []*agenda) {
+	// Beyond so many hosts, checking each again would cost more than a search.
+	const tracked = 8
+	if len(hosts) == 0 {
+		return nil
+	}
 	for _, l := range ls {
-		if slices.ContainsFunc(hosts, l.demand.FitsButForMaxPer) {
-			l.open, first = true, append(first, l.agendas[0])
+		for i := 0; i < len(hosts) && !l.anywhere; i++ {
+			if l.demand.FitsButForMaxPer(hosts[i]) {
+				add(&l.rooms, hosts[i].Name)
+				l.open, l.anywhere = true, len(l.rooms) > tracked
+			}
+		}
+		if l.open {
+			first = append(first, l.agendas[0])
 		}
 	}
 	return first

@@ -113,6 +113,11 @@ func (p *Planner) settle(r *round, a *agenda) (again bool) {
 		}
 		return false
 	}
+	called := a.called
+	if a.called = false; called && !p.lines.promising(p.state, a) {
+		a.due = false
+		return false
+	}
 	open, proposed := p.lines.leave(a), len(r.proposals)
 	blocked := r.review(group, a)
 	// A proposal may be refused or lost, and then no event would bring the workload back.
@@ -138,7 +143,7 @@ func (p *Planner) settle(r *round, a *agenda) (again bool) {
 func (p *Planner) callNext(open []*line) {
 	for _, l := range open {
 		if l.open {
-			p.schedule(l.agendas[0])
+			p.call(l.agendas[0])
 		}
 	}
 }
@@ -151,8 +156,15 @@ func (p *Planner) drop(a *agenda) {
 	delete(p.globals, a)
 }
 
-func (p *Planner) schedule(a *agenda) {
+func (p *Planner) call(a *agenda) {
 	if !a.due {
+		p.schedule(a)
+		a.called = true
+	}
+}
+
+func (p *Planner) schedule(a *agenda) {
+	if a.called = false; !a.due {
 		a.due = true
 		heap.Push(&p.due, a)
 	}

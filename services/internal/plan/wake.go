@@ -110,7 +110,7 @@ func (p *Planner) wake() {
 	}
 	var hosts []*projections.Host
 	for name := range p.eased {
-		if host, known := p.state.Host(name); known && host.Reserved() {
+		if host, known := p.state.Host(name); known && host.Reserved() && rules.Admits(host).Fits() {
 			hosts = append(hosts, host)
 		}
 	}
@@ -119,7 +119,7 @@ func (p *Planner) wake() {
 		p.shunning, first = false, append(first, p.lines.outgrown(p.state)...)
 	}
 	for _, a := range first {
-		p.schedule(a)
+		p.call(a)
 	}
 	for a := range p.globals {
 		for name := range p.eased {

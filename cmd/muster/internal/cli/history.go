@@ -139,14 +139,7 @@ func (a *app) printChain(chain []json.RawMessage) error {
 			return fmt.Errorf("read an event of the answer: %w", err)
 		}
 		a.stdout.line("%5d  %s  %s", e.Seq, stamp(e.Time), tell(e))
-		var choice *events.Choice
-		switch data := e.Data.(type) {
-		case *events.PlacementAssigned:
-			choice = data.Choice
-		case *events.PlacementWaiting:
-			choice = data.Choice
-		}
-		if choice != nil {
+		if choice := events.ChoiceOf(e.Data); choice != nil {
 			a.stdout.line("%29s%s", "", choice)
 		}
 	}
