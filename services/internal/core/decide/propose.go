@@ -75,6 +75,9 @@ func (b *Batch) place(p message.Proposal) error {
 	if !meets(p, demand) {
 		return api.Refuse(api.Stale, "%s no longer needs that placement", name)
 	}
+	if p.InPlace && !demand.WithinBudget() {
+		return api.Refuse(api.Stale, "%s may not stop first, since its maxMoving is used up", name)
+	}
 	if p.Purpose == events.ForLoss && b.Liveness.recovering() {
 		return api.Refuse(api.Unavailable, "%s waits, since agents that were lost together are returning", name)
 	}

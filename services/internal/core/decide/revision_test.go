@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/core/answer"
 	"github.com/muster-fleet/muster/services/internal/core/message"
@@ -53,6 +54,40 @@ func TestARestartThatFailsGoesNoFurther(t *testing.T) {
 	if ended := b.State.Ended(); len(ended) != 1 {
 		t.Errorf("%d placements have ended", len(ended))
 	}
+}
+
+// newFailingUpdate returns web on a and b, whose update of web/0 fails on c and so uses up maxMoving.
+func newFailingUpdate(t *testing.T, terms string) *bench {
+	b := newWeb(t, terms)
+	b.join("c")
+	b.given(web("broken", terms))
+	trial := b.State.Replica("web", 0)[1]
+	crashed := message.Report{Placement: trial.ID, Started: true, Health: "unhealthy", Reason: "it crashed"}
+	b.report(trial.Node.Host(), crashed)
+	return b
+}
+
+func TestARestartPassesAFailingUpdateOnlyIfItStartsFirst(t *testing.T) {
+	const restart = `workload.restart {'name':'web','replica':1}`
+	b := newFailingUpdate(t, "")
+	b.do(restart)
+	b.expect(b.schedule(), `b web/1 assigned \(restart, from b\).*`)
+
+	// With a fixed port, the old copy has to stop first.
+	b = newFailingUpdate(t, `,'ports':{'http':80}`)
+	b.given(restart)
+	if placements := b.State.Replica("web", 1); len(placements) != 1 {
+		t.Errorf("web/1 has %d placements", len(placements))
+	}
+}
+
+func TestAProposalToReplaceInPlaceIsHeldToTheBudget(t *testing.T) {
+	b := newFailingUpdate(t, "")
+	b.do(`workload.restart {'name':'web','replica':1}`)
+	node := b.State.Replica("web", 1)[0].Node
+	proposal := message.Proposal{Workload: "web", Replica: 1, Node: node, Purpose: events.ForRestart, InPlace: true}
+	reply := b.Begin(b.now).Propose([]message.Proposal{proposal})
+	b.expect(reply.Refused[0], `web/1 may not stop first, since its maxMoving is used up`)
 }
 
 func TestARollbackGoesToAnEarlierRevisionAndKeepsTheCount(t *testing.T) {

@@ -47,7 +47,8 @@ func (r Replica) restart() Step {
 			case d.Fit(host).Fits():
 				d.Only = host.Node.ID
 			case d.InPlace().Fit(host).Fits():
-				step.Demand = d.InPlace()
+				// A move that stops first may not pass a failing update, so the budget has its say again.
+				return begin(d.InPlace(), cause)
 			}
 		}
 		return step
