@@ -45,17 +45,20 @@ type Liveness struct {
 	rivals map[string]rival
 	// probations holds the pauses of the hosts that are suspected of failing work (failing.go), by hostname.
 	probations map[string]probation
+	// aheadOfClock holds when a moment of the log was first found in the future (clock.go), by its Unix microseconds.
+	aheadOfClock map[int64]time.Duration
 }
 
 // NewLiveness returns a Liveness that has just heard every agent.
 func NewLiveness(interval, timeout time.Duration) *Liveness {
 	return &Liveness{
-		interval:   interval,
-		timeout:    timeout,
-		heard:      map[string]time.Duration{},
-		looks:      map[turnID]look{},
-		rivals:     map[string]rival{},
-		probations: map[string]probation{},
+		interval:     interval,
+		timeout:      timeout,
+		heard:        map[string]time.Duration{},
+		looks:        map[turnID]look{},
+		rivals:       map[string]rival{},
+		probations:   map[string]probation{},
+		aheadOfClock: map[int64]time.Duration{},
 	}
 }
 
@@ -70,6 +73,7 @@ func (l *Liveness) Reset() {
 	clear(l.looks)
 	clear(l.rivals)
 	clear(l.probations)
+	clear(l.aheadOfClock)
 }
 
 func (l *Liveness) hear(hostname string) { l.heard[hostname] = l.listened }

@@ -110,7 +110,8 @@ func timeoutOf(m *projections.Maintenance) time.Duration {
 // the agents their chance to be heard, so that its own absence fails no host.
 func (w *walk) timedOut(m *projections.Maintenance, turn *projections.Turn) bool {
 	hasListened := w.Liveness.listened >= w.Liveness.timeout
-	return !w.rehearsal && hasListened && w.now.Sub(turn.Drained) >= timeoutOf(m)
+	overdue := w.since(turn.Drained) >= timeoutOf(m)
+	return !w.rehearsal && hasListened && overdue
 }
 
 // proceed drains further hosts, and notes the end of the maintenance.

@@ -37,13 +37,14 @@ const (
 type turnID struct{ maintenance, host string }
 
 // look is what the last trial of a host found. It only paces the trials, so a new controller can do without it.
+// Its moments are readings of the steady clock of Liveness, since the time of day may jump.
 type look struct {
 	// seq is that of the turn's step. A look at an earlier step counts for nothing.
 	seq uint64
 	// next is when the host is due for another trial.
-	next time.Time
-	// blockedSince is set while a drain under way is blocked.
-	blockedSince time.Time
+	next time.Duration
+	// giveUpAt is set while a drain under way is blocked. It is when that drain is to be taken back.
+	giveUpAt time.Duration
 }
 
 func (w *walk) lastLook(turn *projections.Turn) look {
@@ -131,10 +132,10 @@ func (w *walk) dueForTrial(turn *projections.Turn) bool {
 		return true
 	case w.rehearsal:
 		return turn.Setbacks < rehearsedSetbacks
-	case turn.Setbacks > 0 && w.now.Sub(turn.Since) < setbackPause<<min(turn.Setbacks-1, setbackDoublings):
+	case turn.Setbacks > 0 && w.since(turn.Since) < setbackPause<<min(turn.Setbacks-1, setbackDoublings):
 		return false
 	}
-	return !w.now.Before(w.lastLook(turn).next)
+	return w.Liveness.listened >= w.lastLook(turn).next
 }
 
 // drainVerdict is what came of a host's turn to be drained.
@@ -211,7 +212,7 @@ func (w *walk) passOver(turn *projections.Turn, reason string) {
 	// A reason may hold counts that change all the time, so it is brought up to date only now and then.
 	const rewordInterval = 10 * time.Minute
 	reason = api.ClipTo(reason, api.MaxReasonBytes)
-	outdated := reason != turn.Reason && w.now.Sub(turn.Since) >= rewordInterval
+	outdated := reason != turn.Reason && w.since(turn.Since) >= rewordInterval
 	if !turn.Blocked || outdated {
 		w.asController(func() { w.block(turn, reason) })
 		turn, _ = w.State.Turn(turn.Maintenance, turn.Host)
@@ -221,7 +222,7 @@ func (w *walk) passOver(turn *projections.Turn, reason string) {
 	// together they leave most of the effort to the others.
 	const intervalPerBlockedHost = 100 * time.Millisecond
 	interval := max(lookInterval, time.Duration(len(w.Liveness.looks))*intervalPerBlockedHost)
-	w.noteLook(turn, look{seq: turn.Seq, next: w.now.Add(interval)})
+	w.noteLook(turn, look{seq: turn.Seq, next: w.Liveness.listened + interval})
 }
 
 func (w *walk) block(turn *projections.Turn, reason string) {
@@ -238,20 +239,21 @@ func (w *walk) reviewDrain(turn *projections.Turn, host *projections.Host) {
 	}
 
 	last := w.lastLook(turn)
-	justBegun := w.now.Sub(turn.Since) < lookInterval
-	if !w.rehearsal && (justBegun || w.now.Before(last.next) || w.tired()) {
+	now := w.Liveness.listened
+	justBegun := w.since(turn.Since) < lookInterval
+	if !w.rehearsal && (justBegun || now < last.next || w.tired()) {
 		return
 	}
 	blocked, found := w.trial(turn)
-	last.next = w.now.Add(lookInterval)
+	last.next = now + lookInterval
 	switch {
 	case !found || blocked.Obstacle.AwaitsHosts() && w.someHostWillReturn():
-		last.blockedSince = time.Time{}
-	case w.rehearsal || !last.blockedSince.IsZero() && w.now.Sub(last.blockedSince) >= drainPatience:
+		last.giveUpAt = 0
+	case w.rehearsal || last.giveUpAt != 0 && now >= last.giveUpAt:
 		w.block(turn, blocked.String())
 		w.liftUnlessSuspect(turn, "its drain is blocked")
-	case last.blockedSince.IsZero():
-		last.blockedSince = w.now
+	case last.giveUpAt == 0:
+		last.giveUpAt = now + drainPatience
 	}
 	w.noteLook(turn, last)
 }

@@ -204,7 +204,7 @@ func (b *Batch) judgeRun(m *projections.Maintenance, turn *projections.Turn) {
 	case turn.Restarted:
 		const advice = "a maintenance whose command reboots needs a check, or reboots: true"
 		b.fail(turn, "a restart cut the run command short, so its outcome is unknown; "+advice)
-	case b.now.Sub(job.Since) >= shutdownPatience:
+	case b.since(job.Since) >= shutdownPatience:
 		b.fail(turn, "the run command was cut short, and no restart followed: "+ending)
 	}
 }
@@ -221,7 +221,7 @@ func cutShort(job projections.Job) bool {
 // reviewCheck gives a host back once its agent is well, and the check has passed.
 func (b *Batch) reviewCheck(m *projections.Maintenance, turn *projections.Turn, host *projections.Host) {
 	// A heartbeat that comes right after the step may have been sent before it, or by a host that is on its way down.
-	heardSince := b.now.Sub(turn.Since) >= b.Liveness.interval
+	heardSince := b.since(turn.Since) >= b.Liveness.interval
 	if !heardSince || awaitsBoot(m, turn, host) || len(host.Agent.Troubles) > 0 {
 		return
 	}
@@ -236,7 +236,7 @@ func (b *Batch) reviewCheck(m *projections.Maintenance, turn *projections.Turn, 
 		b.giveBack(turn, events.StepDone, "the check has passed")
 	case turn.Checks >= checkAttempts:
 		b.fail(turn, fmt.Sprintf("the check failed %d times: %s", turn.Checks, cmp.Or(job.Reason, string(job.Outcome))))
-	case b.now.Sub(job.Since) >= checkPause:
+	case b.since(job.Since) >= checkPause:
 		b.launch(m, turn, events.CheckJob)
 	}
 }

@@ -114,7 +114,7 @@ func (b *Batch) stopForAgent(p *projections.Placement) {
 // placement's room was set aside. A daemon that has just died or hung is not yet among the agent's troubles.
 func (b *Batch) driverAnswered(sync message.Sync, p *projections.Placement) bool {
 	ago, hasDaemon := sync.ProbedMillisAgo[p.Spec.Driver()]
-	return !hasDaemon || ago <= b.now.Sub(p.Since).Milliseconds()
+	return !hasDaemon || ago <= b.since(p.Since).Milliseconds()
 }
 
 // markAnswered records that the agent of a waiting replacement is alive, so that the old placement may be stopped.
@@ -139,7 +139,7 @@ func (b *Batch) hasFailedLongEnough(p *projections.Placement) bool {
 	if p.State == projections.Stopping || rules.Unobserved(b.State, p) {
 		return false
 	}
-	return b.now.Sub(p.Ailment.Since) >= patienceWith(p)
+	return b.since(p.Ailment.Since) >= patienceWith(p)
 }
 
 // patienceWith returns how long a placement may be unhealthy before it counts as one that keeps failing.
