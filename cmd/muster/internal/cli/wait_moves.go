@@ -33,8 +33,13 @@ func (w *writer) awaitAllMoves(ctx context.Context, timeout time.Duration) error
 	return await(ctx, w.c, timeout, func(ctx context.Context) (string, error) {
 		progress, err := w.c.Progress(ctx)
 		left := progress.Queued + progress.Moving
-		if err != nil || left == 0 {
+		if err != nil {
 			return "", err
+		}
+		if left == 0 {
+			// It is not known which moves were made, and so not whether each of them arrived.
+			status.show("done: no move is left")
+			return "", nil
 		}
 		status.show(count(left, "move") + " left")
 		if progress.Busy != "" {
@@ -67,6 +72,7 @@ func (w *writer) awaitMoves(ctx context.Context, timeout time.Duration, moves []
 		case err != nil:
 			return "", err
 		case len(tally.underWay) == 0 && len(tally.failed) == 0:
+			status.show("done: every move is complete")
 			return "", nil
 		case len(tally.underWay) > 0 && (busy || tally.changedSince(progress.Seq)):
 			return status.show(count(len(tally.underWay), "move") + " left"), nil
