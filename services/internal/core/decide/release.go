@@ -22,22 +22,23 @@ func mayRelease(d *decision, c *api.Release) error {
 }
 
 const (
-	// handoverEvents is what a release writes beside the ends of placements: the release, and the next reservation.
+	// handoverEvents is what a release writes once the node is cleared: the release, and the next reservation.
 	handoverEvents = 2
-	// endsPerPart leaves half of each commit of a large release to other requests.
-	endsPerPart = api.MaxCommitEvents / 2
+	// eventsPerPart leaves half of each commit of a large release to other requests.
+	eventsPerPart = api.MaxCommitEvents / 2
 )
 
-// Unfinished says that the batch holds one part of a forced release, of a node with more placements than one commit
-// can end. Once the batch is committed, decide Rest under the same origin.
+// Unfinished says that the batch holds one part of a release, of a node with more placements and volumes than one
+// commit can clear away. Once the batch is committed, decide Rest under the same origin.
 //
-// Each part leaves a state that is sound by itself: the node is being released, as after release --drain, so it takes
-// no new work. Only the last part carries the command's ID, so a retry after a failover goes on where this one stopped.
+// Each part leaves a state that is sound by itself: a node with placements is being released, as after release --drain,
+// so it takes no new work. Only the last part carries the command's ID, so a retry after a failover goes on where this
+// one stopped.
 type Unfinished struct {
 	// Rest names the node, not the host, so that it cannot end a later reservation.
 	Rest *api.Release
-	// Ended counts the placements that this part ended.
-	Ended int
+	// Ended counts the placements that this part ended, and Discarded the volumes that it gave up.
+	Ended, Discarded int
 }
 
 func (u *Unfinished) Error() string { return "the release needs another commit" }
@@ -69,19 +70,20 @@ func (d *decision) releaseHost(host *projections.Host, c *api.Release, alone boo
 		}
 	}
 
+	volumes := d.countVolumesOn(host)
+	endsNow := placements == 0 || c.Force
+	fits := placements+volumes+handoverEvents <= d.limit
 	switch {
-	case placements == 0:
-		d.discardAllOn(host)
-		d.endNode(noCause, host, handover{to: c.To, reason: d.reason})
-	case c.Force && placements+handoverEvents <= d.limit:
+	case endsNow && fits:
 		d.endPlacements(noCause, d.State.PlacementsOn(host.Node.ID), events.Unconfirmed)
 		d.discardAllOn(host)
-		d.endNode(noCause, host, handover{to: c.To, reason: d.reason, forced: true})
-	case c.Force && alone:
+		d.endNode(noCause, host, handover{to: c.To, reason: d.reason, forced: placements > 0})
+	case endsNow && alone:
 		d.releasePart(host, c)
-	case c.Force:
+	case endsNow:
 		// A part, once written, could not be taken back if another host were refused.
-		return tooLarge("%s holds %d placements, so it must be released by itself", host.Name, placements)
+		const format = "%s holds %d placements and %d volumes, so it must be released by itself"
+		return tooLarge(format, host.Name, placements, volumes)
 	case c.Drain:
 		d.beginRelease(host, c)
 	default:
@@ -100,17 +102,27 @@ func (d *decision) beginRelease(host *projections.Host, c *api.Release) {
 	}
 }
 
-// releasePart ends some of a node's placements. See Unfinished.
+// releasePart ends some of a node's placements, and gives up some of the volumes that none of the rest uses.
+// See Unfinished.
 func (d *decision) releasePart(host *projections.Host, c *api.Release) {
 	// Only the last part carries the ID.
 	d.origin.CommandID = ""
 	d.origin.CommandHash = ""
-	d.beginRelease(host, c)
-	d.endPlacements(noCause, d.State.PlacementsOn(host.Node.ID)[:endsPerPart], events.Unconfirmed)
+
+	// The controller would itself release a draining node that is empty, without the command's ID, author or reason.
+	// So an empty node is not drained, and any other keeps a placement for the last part.
+	ended := 0
+	if placements := d.State.PlacementsOn(host.Node.ID); len(placements) > 0 {
+		ended = min(len(placements)-1, eventsPerPart)
+		d.beginRelease(host, c)
+		d.endPlacements(noCause, placements[:ended], events.Unconfirmed)
+	}
+	discarded := d.discardIdleOn(host, eventsPerPart-ended)
+
 	rest := *c
 	rest.IfUnchangedSince = nil // This part has passed the check, and is itself a change.
 	rest.Target = api.Target{Hosts: []string{string(host.Node.ID)}}
-	d.unfinished = &Unfinished{Rest: &rest, Ended: endsPerPart}
+	d.unfinished = &Unfinished{Rest: &rest, Ended: ended, Discarded: discarded}
 }
 
 // handover says how a node ends.

@@ -66,6 +66,29 @@ func (d *decision) discardAllOn(host *projections.Host) {
 	}
 }
 
+// discardIdleOn gives up the volumes of replicas that have no placement on the host's node, and returns their number.
+// It stops once that is enough. A replica's volumes go together, so there may be a few more.
+func (d *decision) discardIdleOn(host *projections.Host, enough int) (discarded int) {
+	onNode := func(p *projections.Placement) bool { return p.Node == host.Node.ID }
+	for _, home := range d.State.HomesOn(host.Node.ID) {
+		if discarded >= enough {
+			break
+		}
+		if !slices.ContainsFunc(d.State.Replica(home.Workload, home.Replica), onNode) {
+			d.emit(noCause, rules.Discard(home, d.reason)...)
+			discarded += len(home.Volumes)
+		}
+	}
+	return discarded
+}
+
+func (d *decision) countVolumesOn(host *projections.Host) (volumes int) {
+	for _, home := range d.State.HomesOn(host.Node.ID) {
+		volumes += len(home.Volumes)
+	}
+	return volumes
+}
+
 // discardLeftovers gives up the volumes that are left on an empty node, if its release allows that. Each home is a step
 // of its own, since they may be too many for one commit.
 func (b *Batch) discardLeftovers(host *projections.Host) {

@@ -53,10 +53,14 @@ type Command struct {
 	research    bool
 	researchErr error
 	seen        *trail
-	// ended counts the placements that the committed parts of a large release have ended, and hosts names the host.
-	ended int
-	hosts []string
+	// ended and discarded count the placements and the volumes that the committed parts of a large release have
+	// cleared away, and hosts names the host.
+	ended, discarded int
+	hosts            []string
 }
+
+// cleared is how much the committed parts of a large release have done. It is 0 for any other command.
+func (r *Command) cleared() int { return r.ended + r.discarded }
 
 // Planned turns a rebalance into the moves of its plan.
 func (r *Command) Planned(plan *api.Plan) {
@@ -75,10 +79,13 @@ func (r *Command) Stored() { r.stored = true }
 
 // Refuse implements Request.
 func (r *Command) Refuse(seq uint64, refusal *api.Error) {
-	if r.ended > 0 {
+	if r.cleared() > 0 {
 		// The refusal may be shared with the batch's other requests.
 		partial := *refusal
 		partial.Message += fmt.Sprintf("; the release has begun, and has ended %d placements", r.ended)
+		if r.discarded > 0 {
+			partial.Message += fmt.Sprintf(" and discarded %d volumes", r.discarded)
+		}
 		partial.OutcomeUnknown = true
 		refusal = &partial
 	}
@@ -90,7 +97,7 @@ func (r *Command) place() (string, turn.Lane) {
 	if r.stored {
 		return receiptSender, turn.Commands
 	}
-	if max(decide.Size(r.Body), r.ended) > api.DefaultMaxHosts {
+	if max(decide.Size(r.Body), r.cleared()) > api.DefaultMaxHosts {
 		return r.Sender, turn.Bulk
 	}
 	return r.Sender, turn.Commands
@@ -119,7 +126,7 @@ func (r *Command) decide(t *Term) error {
 	default:
 		r.Reply, r.err = t.batch.CommandKnowing(r.Dossier, r.Owners, r.Origin, r.Body)
 	}
-	if r.ended > 0 && r.err != nil && api.AsError(r.err).Code == api.Stale {
+	if r.cleared() > 0 && r.err != nil && api.AsError(r.err).Code == api.Stale {
 		// The node was emptied, and so released, between two parts. A repeat must not end its successor.
 		t.batch.RememberDone(r.Origin)
 		r.err = nil
@@ -144,6 +151,7 @@ func (r *Command) conclude(t *Term, now time.Time) Duty {
 	if part, unfinished := errors.AsType[*decide.Unfinished](r.err); unfinished {
 		r.Body = part.Rest
 		r.ended += part.Ended
+		r.discarded += part.Discarded
 		r.hosts = append(r.hosts, r.Reply.Hosts...)
 		return again
 	}
@@ -171,9 +179,15 @@ func (r *Command) finish(seq uint64) {
 		r.plan.Moves = r.Reply.Plan.Moves
 		r.Reply.Plan = r.plan
 	}
-	if r.ended > 0 {
+	if r.cleared() > 0 {
 		r.Reply.Hosts = r.hosts
+	}
+	if r.ended > 0 {
 		earlier := fmt.Sprintf("%d more placements were ended in earlier commits; muster events lists them", r.ended)
 		r.Reply.Warnings = append(r.Reply.Warnings, earlier)
+	}
+	if r.discarded > 0 {
+		const format = "%d more volumes were discarded in earlier commits; muster events lists them"
+		r.Reply.Warnings = append(r.Reply.Warnings, fmt.Sprintf(format, r.discarded))
 	}
 }

@@ -321,3 +321,68 @@ func TestAHostOfAnySizeCanBeReleased(t *testing.T) {
 		checkReleasedOnce(t, w)
 	})
 }
+
+func TestAHostWithAnyNumberOfVolumesCanBeReleased(t *testing.T) {
+	t.Parallel()
+	const replicas = 300
+	volumes := map[string]events.Volume{"a": {}, "b": {}, "c": {}, "d": {}, "e": {}, "f": {}}
+	for name, test := range map[string]struct{ orphans, failOver bool }{
+		"in use":                     {},
+		"in use, across a failover":  {failOver: true},
+		"orphans":                    {orphans: true},
+		"orphans, across a failover": {orphans: true, failOver: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.addHost()
+			w.do(&api.SubmitWorkload{Workload: api.Workload{Name: "db", Replicas: new(replicas), Volumes: volumes}})
+			w.schedule()
+			if test.orphans {
+				w.do(&api.RemoveWorkload{Name: "db"})
+				w.schedule()
+			}
+			before := len(w.log)
+			release := &api.Release{Target: hosts("a"), Force: !test.orphans, DiscardVolumes: true}
+			release.ID = "x"
+			if test.failOver {
+				cut := w.add("operator", release)
+				w.until(func() bool { return len(w.log) > before })
+				w.failOver()
+				if refusal := cut.Reply.Error; !refusal.OutcomeUnknown {
+					t.Errorf("got %+v", refusal)
+				}
+			}
+			reply := w.do(release)
+			if !strings.Contains(fmt.Sprint(reply.Warnings), "volumes were discarded in earlier commits") {
+				t.Errorf("it warns %q", reply.Warnings)
+			}
+
+			if discarded := countSafeDiscards(t, w.log); discarded != replicas*len(volumes) {
+				t.Errorf("%d volumes were discarded", discarded)
+			}
+			last := w.log[len(w.log)-1]
+			released, ok := last.Data.(*events.HostReleased)
+			if !ok || released.Forced != release.Force || last.CommandID != release.ID {
+				t.Errorf("the log ends with %+v: %+v", last, last.Data)
+			}
+		})
+	}
+}
+
+// countSafeDiscards counts the volumes that a log discards, and fails if a placement still used one of them.
+func countSafeDiscards(t *testing.T, log []events.Event) (discarded int) {
+	t.Helper()
+	state := projections.New()
+	for _, e := range log {
+		if volume, ok := e.Data.(*events.VolumeDiscarded); ok {
+			discarded++
+			if len(state.Replica(volume.Workload, volume.Replica)) > 0 {
+				t.Fatalf("event %d discards a volume that is in use", e.Seq)
+			}
+		}
+		if err := state.Apply(e); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return discarded
+}
