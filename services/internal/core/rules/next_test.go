@@ -154,6 +154,22 @@ func TestAFailedUpdateHaltsAndReplacementsGetTheLastGoodRevision(t *testing.T) {
 	)
 }
 
+func TestAHaltedUpdateOfASidekickNamesTheSidekick(t *testing.T) {
+	f := running(t, onA)
+	beside := ruledBy(events.Rules{MachineOf: "web"})
+	f.submit("log", beside)
+	f.run("log", "a")
+	f.submit("log", beside, newProgram)
+	f.place("log", 0, "a")
+	failed := f.newest("log", "a")
+	failed.Reason = "exit code 1"
+	f.apply(&events.PlacementStarted{OnPlacement: failed}, &events.PlacementUnhealthy{OnPlacement: failed})
+	f.tell(turn{
+		want: "stuck: halted: the replacement of log/0 on a is unhealthy (exit code 1), " +
+			"so the update to revision 2 goes no further",
+	})
+}
+
 func TestARevisionThatFailsLateKeepsOnlyMaxMovingReplicasDown(t *testing.T) {
 	f := running(t, []string{"a", "b", "c"})
 	f.submit("web", replicas(3), newProgram)

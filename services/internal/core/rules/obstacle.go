@@ -83,7 +83,8 @@ const (
 	SiblingUnplaced
 	SiblingUnhealthy
 	SiblingUnreachable
-	// The replacement on Host is unhealthy. Revision is set if that holds up an update.
+	// The replacement on Host is unhealthy. Revision is set if that holds up an update, and Replica if it is that of a
+	// sidekick.
 	ReplacementUnhealthy
 	// The update to Revision has halted on Host, and no replica is left that could recover.
 	UpdateAbandoned

@@ -92,7 +92,11 @@ func (o *Obstacle) lastingText() string {
 	case SiblingUnreachable:
 		return mustStopFirst + o.budgetText("is out of reach on "+o.Host)
 	case ReplacementUnhealthy:
-		text := fmt.Sprintf("halted: the replacement on %s is unhealthy (%s)", o.Host, o.Detail)
+		replacement := "the replacement"
+		if o.Replica != "" {
+			replacement += " of " + o.Replica
+		}
+		text := fmt.Sprintf("halted: %s on %s is unhealthy (%s)", replacement, o.Host, o.Detail)
 		if o.Revision != 0 {
 			text += fmt.Sprintf(", so the update to revision %d goes no further", o.Revision)
 		}

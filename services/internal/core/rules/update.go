@@ -158,5 +158,9 @@ func unhealthy(p *projections.Placement) Step {
 	if p.Purpose == events.ForUpdate {
 		obstacle.Revision = p.Revision
 	}
+	if p.Spec.MachineOf != "" {
+		// The obstacle is shown for the whole group, and would otherwise read as if it were about the first member.
+		obstacle.Replica = p.Name()
+	}
 	return blockedBy(obstacle, p.Seq)
 }
