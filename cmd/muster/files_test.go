@@ -4,11 +4,14 @@ package main
 
 import (
 	"crypto/sha256"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -20,6 +23,7 @@ import (
 
 // origin serves one artifact, under any path, to a client that has its password.
 type origin struct {
+	server   *httptest.Server
 	artifact events.Artifact
 	// While broken is set it answers with an error, and while stalled is it sends half and waits.
 	broken, stalled atomic.Bool
@@ -28,8 +32,13 @@ type origin struct {
 }
 
 func newOrigin(t *testing.T, name, content string) *origin {
+	return serveOrigin(t, httptest.NewServer, name, content)
+}
+
+// serveOrigin is newOrigin on a kind of server of the test's choice.
+func serveOrigin(t *testing.T, serve func(http.Handler) *httptest.Server, name, content string) *origin {
 	o := &origin{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	o.server = serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		switch {
 		case o.broken.Load() || password != "hunter2":
@@ -47,9 +56,9 @@ func newOrigin(t *testing.T, name, content string) *origin {
 			_, _ = io.WriteString(w, content)
 		}
 	}))
-	t.Cleanup(server.Close)
+	t.Cleanup(o.server.Close)
 
-	o.artifact.URL = strings.Replace(server.URL, "//", "//me:hunter2@", 1) + "/" + name + "?token=hunter2"
+	o.artifact.URL = strings.Replace(o.server.URL, "//", "//me:hunter2@", 1) + "/" + name + "?token=hunter2"
 	o.artifact.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
 	return o
 }
@@ -139,4 +148,40 @@ func TestAFailedDownloadFailsATaskAndDelaysAService(t *testing.T) {
 	must(t, errorIf(strings.Contains(reason+r.output("a"), "hunter2"), "a secret is in %s\n%s", reason, r.output("a")))
 	o.broken.Store(false)
 	r.placement(t, "web/0", isHealthy)
+}
+
+// newHTTP2Server speaks HTTP/2 over TLS, as most public servers do. It has signed its own certificate.
+func newHTTP2Server(handler http.Handler) *httptest.Server {
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2 = true
+	// It would log each client that refuses its certificate.
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	return server
+}
+
+func TestAnArtifactComesOverHTTPSOnlyFromAServerThatIsTrusted(t *testing.T) {
+	skipUnless(t, runtime.GOOS == "linux", "SSL_CERT_FILE does not work on every system")
+	t.Parallel()
+	r := oneAgent(t)
+	o := serveOrigin(t, newHTTP2Server, "app", "#!/bin/sh\necho fetched\n")
+	r.apply(t, o.work("untrusted", events.Task))
+	r.endsAs(t, "untrusted", "/app: the agent does not trust the authority that signed its server's certificate")
+
+	t.Log("The agent trusts the authorities in its SSL_CERT_FILE.")
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.server.Certificate().Raw})
+	r.write(t, "authority.pem", string(authority))
+	r.env = []string{"SSL_CERT_FILE=" + filepath.Join(r.dir, "authority.pem")}
+	must(t, r.signal("a", syscall.SIGTERM))
+	must(t, r.agent("a"))
+
+	t.Log("A certificate counts only for the names that it lists.")
+	misnamed := o.work("misnamed", events.Task)
+	misnamed.Run.Artifacts[0].URL = strings.Replace(o.artifact.URL, "127.0.0.1", "localhost", 1)
+	r.apply(t, misnamed)
+	r.endsAs(t, "misnamed", "not localhost")
+
+	r.apply(t, o.work("trusted", events.Task))
+	r.endsAs(t, "trusted", "")
+	r.printed(t, "trusted", "fetched")
 }

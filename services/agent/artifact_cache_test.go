@@ -127,3 +127,29 @@ func TestAFailedDownloadSaysWhyAndKeepsNothing(t *testing.T) {
 		expect(t, listing(t, cache.dir), "")
 	}
 }
+
+// Most HTTPS servers speak HTTP/2, whose client does not say why a request was cancelled.
+func TestASilentServerIsNamedOverHTTP2Too(t *testing.T) {
+	limits := defaultLimits
+	limits.silence = 300 * time.Millisecond
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/after-the-header" {
+			w.(http.Flusher).Flush()
+		}
+		<-r.Context().Done()
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+
+	usual := artifactClient
+	artifactClient = server.Client()
+	t.Cleanup(func() { artifactClient = usual })
+
+	for _, path := range []string{"/at-once", "/after-the-header"} {
+		err := download(t.Context(), server.URL+path, filepath.Join(t.TempDir(), "app"), limits)
+		if !strings.Contains(errorText(err), "its server was silent for 300ms") {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}

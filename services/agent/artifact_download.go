@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +37,7 @@ func download(ctx context.Context, address, path string, limits artifactLimits) 
 
 	response, err := requestArtifact(ctx, address)
 	if err != nil {
-		return err
+		return explainCancel(ctx, err)
 	}
 	defer func() { _ = response.Body.Close() }()
 
@@ -56,12 +58,18 @@ func download(ctx context.Context, address, path string, limits artifactLimits) 
 	closeErr := file.Close()
 	switch {
 	case copyErr != nil:
-		return fmt.Errorf("its download broke off: %w", copyErr)
+		return fmt.Errorf("its download broke off: %w", explainCancel(ctx, copyErr))
 	case size > limits.downloadBytes:
 		return tooLarge
 	}
 	return closeErr
 }
+
+// explainCancel returns why ctx has ended, or else err. The client for HTTP/2 says only "context canceled".
+func explainCancel(ctx context.Context, err error) error { return cmp.Or(context.Cause(ctx), err) }
+
+var errUnknownAuthority = errors.New("the agent does not trust the authority that signed its server's certificate; " +
+	"add that to the host's certificates or to the agent's SSL_CERT_FILE, and restart the agent")
 
 func requestArtifact(ctx context.Context, address string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -69,6 +77,9 @@ func requestArtifact(ctx context.Context, address string) (*http.Response, error
 		return nil, errors.New("its URL is malformed")
 	}
 	response, err := artifactClient.Do(request)
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return nil, errUnknownAuthority
+	}
 	if outer, wrapped := errors.AsType[*url.Error](err); wrapped {
 		// The outer error repeats the URL, and the inner one may quote that of a redirect.
 		return nil, errors.New(urlSecrets.ReplaceAllString(outer.Err.Error(), "$1"))
