@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -56,7 +57,7 @@ func (b *bus) call(do func(context.Context, *systemd.Conn) error) error {
 		return fmt.Errorf("systemd did not answer within %s", callTimeout)
 	}
 	// Calls share the connection, so this is how one learns that another has given up.
-	if errors.Is(err, dbus.ErrClosed) {
+	if errors.Is(err, dbus.ErrClosed) || errors.Is(err, net.ErrClosed) {
 		return errors.New("the connection to systemd closed before it answered")
 	}
 	return err
