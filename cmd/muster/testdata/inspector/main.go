@@ -1,6 +1,6 @@
 // Command inspector is the program with which the tests see volumes and files as the work does, under every driver.
 // It appends its user and its run to the file runs in each volume, and to each file that its arguments name.
-// Then it prints those files.
+// Then it prints those files. If the variable STAY is set, it runs on as a service does.
 package main
 
 import (
@@ -9,7 +9,11 @@ import (
 	"log"
 	"os"
 	"strings"
+	"time"
 )
+
+// stayTime is longer than any test.
+const stayTime = time.Hour
 
 func main() {
 	paths := os.Args[1:]
@@ -25,6 +29,9 @@ func main() {
 		if err := appendAndPrint(path); err != nil {
 			log.Fatal(err)
 		}
+	}
+	if os.Getenv("STAY") != "" {
+		time.Sleep(stayTime)
 	}
 }
 
