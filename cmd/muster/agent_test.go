@@ -142,8 +142,15 @@ func TestAReadOnlyFolderIsATrouble(t *testing.T) {
 	started := r.ok(t, "events", "--type", "placement.started")
 	must(t, errorIf(started != "", "the log says %s", started))
 
+	t.Log("The host gets no new work meanwhile.")
+	r.says(t, "troubled", "get", "hosts")
+	r.apply(t, api.Workload{Name: "later", Run: shell("sleep 1000")})
+	r.says(t, "read-only file system", "why", "later")
+	assigned := r.ok(t, "events", "--workload", "later", "--type", "placement.assigned")
+	must(t, errorIf(assigned != "", "the log says %s", assigned))
+
 	remount("remount,bind,rw")
-	r.ok(t, "wait", "running", "web")
+	r.ok(t, "wait", "running", "web", "later")
 }
 
 func TestASystemdThatHangsHoldsUpNoProcess(t *testing.T) {
