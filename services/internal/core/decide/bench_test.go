@@ -37,6 +37,7 @@ type bench struct {
 	// These answered the last heartbeat.
 	assignments []message.Assignment
 	discards    []string
+	briefing    int64
 }
 
 func newBench(t testing.TB) *bench {
@@ -129,6 +130,7 @@ func (b *bench) sync(name string, change func(*message.Sync)) string {
 		reply, err := batch.Sync(events.Origin{}, name, sync)
 		b.assignments = reply.Assignments
 		b.discards = reply.Discards
+		b.briefing = reply.Briefing
 		return err
 	})
 }

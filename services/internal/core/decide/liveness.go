@@ -45,6 +45,8 @@ type Liveness struct {
 	rivals map[string]rival
 	// probations holds the pauses of the hosts that are suspected of failing work (failing.go), by hostname.
 	probations map[string]probation
+	// briefings holds each agent's latest briefing (briefing.go), by hostname.
+	briefings map[string]int64
 	// aheadOfClock holds when a moment of the log was first found in the future (clock.go), by its Unix microseconds.
 	aheadOfClock map[int64]time.Duration
 }
@@ -58,6 +60,7 @@ func NewLiveness(interval, timeout time.Duration) *Liveness {
 		looks:        map[turnID]look{},
 		rivals:       map[string]rival{},
 		probations:   map[string]probation{},
+		briefings:    map[string]int64{},
 		aheadOfClock: map[int64]time.Duration{},
 	}
 }

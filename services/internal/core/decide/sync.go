@@ -45,7 +45,8 @@ func (b *Batch) Sync(origin events.Origin, hostname string, sync message.Sync) (
 	if err := b.ifRoom(origin, func() { b.recordAgent(host, sync) }); err != nil {
 		return reply, err
 	}
-	b.recordReports(origin, sync.Node, sync.Reports)
+	reply.Briefing = b.brief(host.Name, sync)
+	b.recordReports(origin, sync.Node, believable(sync, reply.Briefing))
 	if !sync.Leaving {
 		b.reviewWork(origin, sync)
 		b.reviewTurns(host.Name, sync)

@@ -19,6 +19,8 @@ type Sync struct {
 	Reports []Report        `json:"reports,omitempty"`
 	// Version is that of the assignments that it holds.
 	Version string `json:"version,omitempty"`
+	// Briefing repeats that of the last reply.
+	Briefing int64 `json:"briefing,omitempty"`
 	// ProbedMillisAgo holds, for each driver with a daemon, how long ago the last probe began that the daemon answered.
 	ProbedMillisAgo map[string]int64 `json:"probedMillisAgo,omitempty"`
 	// Deleted lists the IDs of the Discards of which nothing is left on the machine.
@@ -53,6 +55,9 @@ type SyncReply struct {
 	// Discards lists the IDs of the volumes that an operator has given up, and that no placement uses any more. They
 	// may be of earlier nodes. An agent deletes a volume for no other reason.
 	Discards []string `json:"discards,omitempty"`
+	// Briefing changes with each start of the agent, and with each new controller. A Sync that repeats an earlier one
+	// may be from an agent that is gone, so it ends no work.
+	Briefing int64 `json:"briefing,omitempty"`
 	// Assignments is left out when Version is the one that the agent holds.
 	Version     string       `json:"version,omitempty"`
 	Assignments []Assignment `json:"assignments,omitempty"`

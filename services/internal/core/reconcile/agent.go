@@ -19,6 +19,8 @@ type Agent struct {
 	items          []*item
 	// version is that of the assignments that it holds.
 	version string
+	// briefing is the controller's number for this run of the agent.
+	briefing int64
 	// session is the controller's number for the agent's unbroken presence. It is zero after a missed answer.
 	session uint64
 	// portReturns paces the work that is handed back because its port is taken.

@@ -21,6 +21,7 @@ func (a *Agent) Sync() message.Sync {
 
 	sync.Node = a.node
 	sync.Version = a.version
+	sync.Briefing = a.briefing
 	for _, it := range a.items {
 		if report, worthSending := it.reportToSend(a.troublesHeeded); worthSending {
 			sync.Reports = append(sync.Reports, report)
@@ -50,6 +51,7 @@ func (a *Agent) Hear(sent message.Sync, reply message.SyncReply) {
 	if sent.Node == "" || sent.Node != a.node {
 		return
 	}
+	a.briefing = reply.Briefing
 	if reply.Version != sent.Version {
 		a.assign(reply.Assignments)
 		a.briefed = true
