@@ -67,3 +67,14 @@ func TestReplicasMustFitTogetherToStepAside(t *testing.T) {
 		b.stands("m", want)
 	}
 }
+
+func TestAMaintenancePassesOverASidekickThatCannotFollowItsRoot(t *testing.T) {
+	b, _ := newStore(t)
+	b.given(`workload.submit {'name':'web','host':'b','run':{'command':['x']}}`)
+	b.given(db("v1", `,'machineOf':'web'`))
+	b.work("a", "b")
+	b.given(`maintenance.start {'name':'m','hosts':['a']}`)
+	b.work("a", "b")
+	b.stands("m", "running: a waiting!")
+	b.expect(b.reasonOf("a"), `web/0 on a: db must run on b, but b does not hold the volume db/0/data`)
+}

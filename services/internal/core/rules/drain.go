@@ -59,7 +59,9 @@ func largestFirst(a, b *projections.Placement) int {
 
 // obstacleTo returns what keeps one replica from leaving for good, or nil.
 func (t *DrainTrial) obstacleTo(r Replica, host *projections.Host) *Obstacle {
-	if r.livesOn(host) && r.wanted() && drainedOnlyForMaintenance(host) {
+	// A sidekick that has strayed from its root does not step aside. It has to follow the root, volume or not.
+	strayed := r.Current() != nil && r.Current().Node != host.Node.ID
+	if r.livesOn(host) && r.wanted() && drainedOnlyForMaintenance(host) && !strayed {
 		return cmp.Or(NoWayBack(t.State, host), r.tooManyAside(host))
 	}
 	step := r.Next()
