@@ -56,7 +56,7 @@ func (d *decision) plannedMove(move api.Move) error {
 	switch {
 	case from.Name != move.From || len(from.Holds) > 0:
 		return api.Refuse(api.Stale, "%s has left %s, or that host is held", p.Name(), move.From)
-	case group.Global() && move.To == "" && replica.Drift(rules.Inspect(d.State)) != "":
+	case move.To == "" && replica.MendedByStopping(rules.Inspect(d.State)):
 		// A global's replica has nowhere to go, so its drift is mended by stopping it.
 		d.emit(noCause, replica.Stop(reason)...)
 		return nil

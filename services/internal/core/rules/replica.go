@@ -79,6 +79,15 @@ func (r Replica) Drift(inspector *Inspector) string {
 	return ""
 }
 
+// MendedByStopping reports whether the replica is a global's that has drifted, and so can only be mended by a stop. That
+// a sidekick is missing is no reason: the replica would be no more whole for it.
+func (r Replica) MendedByStopping(inspector *Inspector) bool {
+	if !r.group.Global() || r.Drift(inspector) == "" {
+		return false
+	}
+	return r.Whole() || !r.group.WantsOn(r.host(r.Current()))
+}
+
 // MoveTo returns the demand that brings every member to one node. With no node, the demand is for all of them anywhere.
 func (r Replica) MoveTo(node events.NodeID, purpose events.Purpose, reason string) *Demand {
 	d := r.gather(node, purpose, reason)
