@@ -161,7 +161,20 @@ func (r *rig) close() {
 func testRig(t testing.TB) *rig {
 	r := newRig(t.TempDir())
 	t.Cleanup(r.close)
+	t.Cleanup(func() { r.explainFailure(t) })
 	return r
+}
+
+// explainFailure shows what the background processes of a failed test said last, since one may have ended by itself.
+func (r *rig) explainFailure(t testing.TB) {
+	if !t.Failed() {
+		return
+	}
+	const shownBytes = 3000
+	for name := range r.running {
+		output := r.output(name)
+		t.Logf("%s.log ends with:\n%s", name, output[max(len(output)-shownBytes, 0):])
+	}
 }
 
 // run returns what muster printed on both streams, and its exit code.
