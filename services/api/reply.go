@@ -75,6 +75,9 @@ type Move struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
+// MaxListedVacancies is how many of one workload's replicas without a place a reply lists. It does not count the rest.
+const MaxListedVacancies = 1000
+
 // Forecast is what the scheduler would do, if every agent that is up did as it was told.
 type Forecast struct {
 	Moves []Move    `json:"moves,omitempty"`

@@ -32,12 +32,21 @@ func (w *writer) finish(err error) error {
 		return err
 	}
 	if f := w.total.Forecast; f != nil && len(f.Stuck) > 0 {
-		return exitWith(exitBlocked, "%s would be stuck", count(len(f.Stuck), "replica"))
+		return exitWith(exitBlocked, "%s would be stuck", countStuck(f.Stuck))
 	}
 	if blocked := blockedHosts(w.total.Forecast); blocked > 0 {
 		return exitWith(exitBlocked, "%s would be blocked", count(blocked, "host"))
 	}
 	return nil
+}
+
+// countStuck counts a forecast's stuck replicas. A long list may have been cut short, and then gives only a lower bound.
+func countStuck(stuck []api.Problem) string {
+	counted := count(len(stuck), "replica")
+	if len(stuck) >= api.MaxListedVacancies {
+		return "at least " + counted
+	}
+	return counted
 }
 
 // tell prints the total as text.

@@ -113,7 +113,7 @@ func shelvedProblems(shelved, except map[string]*projections.Workload) []api.Pro
 		if except[name] != nil {
 			continue
 		}
-		for index := range min(w.Replicas, plan.MaxSurveyedVacancies) {
+		for index := range min(w.Replicas, api.MaxListedVacancies) {
 			problems = append(problems, api.Problem{Workload: name, Replica: index, Reason: w.Pending})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-fleet/muster/projections"
+	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/core/message"
 	"github.com/muster-fleet/muster/services/internal/core/rules"
 )
@@ -165,15 +166,12 @@ func (r *round) describeBlocked(group rules.Group, index int, replica rules.Repl
 	return b
 }
 
-// MaxSurveyedVacancies bounds how many vacant replicas of one group a survey lists, and so the size of a reply.
-const MaxSurveyedVacancies = 1000
-
 // fillVacancies places the replicas that have no placement at all. It stops at the first that does not fit, since the
 // rest are like it.
 func (r *round) fillVacancies(group rules.Group, a *agenda) (blocked []blockedReplica) {
 	start := a.firstVacancy
 	a.firstVacancy = noVacancy
-	for index := start; index < group.Replicas() && len(blocked) < MaxSurveyedVacancies; index++ {
+	for index := start; index < group.Replicas() && len(blocked) < api.MaxListedVacancies; index++ {
 		if !r.awaitsPlacement(group, index) {
 			continue
 		}
