@@ -65,6 +65,7 @@ func newest(ctx context.Context, c *client.Client, name string, run int) (api.Pl
 	if err != nil {
 		return api.PlacementView{}, err
 	}
+	placed := len(all) > 0
 	all = slices.DeleteFunc(all, neverStarted)
 	if run != 0 {
 		all = slices.DeleteFunc(all, func(p api.PlacementView) bool { return p.Run != run })
@@ -72,6 +73,10 @@ func newest(ctx context.Context, c *client.Client, name string, run int) (api.Pl
 			return api.PlacementView{}, api.Refuse(api.NotFound, "no placement of %s in run %d is known", name, run).
 				WithHint("it was skipped, has not been placed, or is too long ago; muster get runs lists them")
 		}
+	}
+	if len(all) == 0 && placed {
+		unstarted := api.Refuse(api.NotFound, "%s has not started, and so has no output", name)
+		return api.PlacementView{}, unstarted.WithHint("muster why %s says why", name)
 	}
 	if len(all) == 0 {
 		unplaced := api.Refuse(api.NotFound, "%s has not been placed", name)
