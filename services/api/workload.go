@@ -96,7 +96,11 @@ func canonical(r events.Rules) events.Rules {
 	return r
 }
 
-func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+func sortedSet(list []string) []string {
+	sorted := cloneListOrNil(list)
+	slices.Sort(sorted)
+	return slices.Compact(sorted)
+}
 
 func cloneListOrNil(list []string) []string { return append([]string(nil), list...) }
 

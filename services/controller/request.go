@@ -40,7 +40,7 @@ func (t *leader) caller(msg micro.Request) access.Caller {
 	if !t.Accounts {
 		return access.Anyone
 	}
-	return identity.FromHeader(msg.Headers().Get(identity.InfoHeader))
+	return t.callers.FromHeader(msg.Headers().Get(identity.InfoHeader))
 }
 
 type syncRequest struct {

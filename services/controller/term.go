@@ -10,6 +10,7 @@ import (
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/api"
 	"github.com/muster-fleet/muster/services/internal/core/term"
+	"github.com/muster-fleet/muster/services/internal/runtime/identity"
 	"github.com/muster-fleet/muster/services/internal/runtime/serve"
 	"github.com/muster-fleet/muster/services/internal/runtime/wire"
 	"github.com/muster-fleet/muster/services/internal/store/keeper"
@@ -23,9 +24,10 @@ type leader struct {
 	// claimed is false while the log is too full even for a claim.
 	claimed bool
 	// over ends with the term.
-	over   context.Context
-	inbox  *inbox
-	ticker *time.Ticker
+	over    context.Context
+	inbox   *inbox
+	ticker  *time.Ticker
+	callers identity.Reader
 
 	lastCommit time.Time
 	reconnects uint64
