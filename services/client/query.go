@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster-fleet/muster/services/api"
 )
@@ -95,17 +96,24 @@ func (c *Client) Head(ctx context.Context) (api.Head, error) {
 
 // collect reads every page of a list. paging points into the query.
 func collect[T any](ctx context.Context, c *Client, name string, query any, paging *api.Paging) ([]T, error) {
-	items := []T{}
+	// The pages are joined once at the end, since a list that grew with each would be copied many times.
+	var pages [][]T
 	for {
 		page, err := ask[api.Page[T]](ctx, c, name, query)
 		if err != nil {
 			return nil, err
 		}
 
-		items = append(items, page.Items...)
+		pages = append(pages, page.Items)
 		paging.After = page.Next
 		if page.Next == "" {
-			return items, nil
+			break
 		}
 	}
+
+	items := slices.Concat(pages...)
+	if items == nil {
+		return []T{}, nil // An empty list shows as [] in JSON, not as null.
+	}
+	return items, nil
 }

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,7 +97,16 @@ func (p *printer) json(value any) error {
 // encoded prints a JSON document. It escapes the characters that JSON allows bare but that can steer a terminal,
 // such as C1 controls and direction overrides. The value of the document stays the same.
 func (p *printer) encoded(document []byte) error {
-	out := make([]byte, 0, len(document)+1)
+	// Most documents are plain ASCII, and a long one would take a while to go through by character.
+	if bytes.ContainsFunc(document, func(r rune) bool { return r > '~' }) {
+		document = escapeUnprintable(document)
+	}
+	_, err := p.Write(slices.Concat(document, []byte("\n")))
+	return err
+}
+
+func escapeUnprintable(document []byte) []byte {
+	out := make([]byte, 0, len(document))
 	for _, r := range string(document) {
 		// JSON has bare characters below the space only between its tokens.
 		if r < ' ' || unicode.IsGraphic(r) {
@@ -106,8 +117,7 @@ func (p *printer) encoded(document []byte) error {
 			out = fmt.Appendf(out, `\u%04x`, unit)
 		}
 	}
-	_, err := p.Write(append(out, '\n'))
-	return err
+	return out
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

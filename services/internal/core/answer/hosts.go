@@ -54,7 +54,7 @@ func inSet(q api.Query, set string) bool { return q.Set == "" || q.Set == set }
 // Hosts answers a query about hosts.
 func Hosts(state *projections.State, q api.Query) ([]api.HostView, error) {
 	hosts, err := ChooseHosts(state, q)
-	var views []api.HostView
+	views := slices.Grow([]api.HostView(nil), len(hosts))
 	for _, host := range hosts {
 		view := viewHost(state, host)
 		if q.Spec {
