@@ -50,6 +50,9 @@ func checkTag(field, tag string) error {
 }
 
 func checkMaxPer(maxPer map[string]int) error {
+	if len(maxPer) == 0 {
+		return nil
+	}
 	for _, key := range slices.Sorted(maps.Keys(maxPer)) {
 		field := "maxPer." + Clip(key)
 		if err := cmp.Or(checkLabelKey(field, key), checkRange(field, maxPer[key], 1, MaxReplicas)); err != nil {

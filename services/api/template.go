@@ -42,6 +42,9 @@ const autoPort = 0
 var portName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
 
 func parsePorts(ports map[string]Quantity) (map[string]int, error) {
+	if len(ports) == 0 {
+		return nil, nil
+	}
 	parsed := map[string]int{}
 	takenBy := map[int]string{}
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
@@ -60,7 +63,7 @@ func parsePorts(ports map[string]Quantity) (map[string]int, error) {
 		parsed[name] = port
 		takenBy[port] = field
 	}
-	return cloneMapOrNil(parsed), checkSize("ports", len(ports), MaxListEntries, "entries")
+	return parsed, checkSize("ports", len(ports), MaxListEntries, "entries")
 }
 
 func parsePort(field, text string) (int, error) {

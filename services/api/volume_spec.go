@@ -17,6 +17,9 @@ const maxVolumes = 8
 var volumeName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,23}$`)
 
 func parseVolumes(volumes map[string]events.Volume, driver string) (map[string]events.Volume, error) {
+	if len(volumes) == 0 {
+		return nil, nil
+	}
 	if err := checkSize("volumes", len(volumes), maxVolumes, "entries"); err != nil {
 		return nil, err
 	}
@@ -38,7 +41,7 @@ func parseVolumes(volumes map[string]events.Volume, driver string) (map[string]e
 		parsed[name] = events.Volume{Mount: mount}
 		mountedBy[mount] = field + ".mount"
 	}
-	return cloneMapOrNil(parsed), nil
+	return parsed, nil
 }
 
 // parseMount returns the path in its shortest form. Only a container needs one; other work ignores it.

@@ -2,10 +2,11 @@ package api
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/goccy/go-json"
 
 	"github.com/muster-fleet/muster/events"
 )

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/muster-fleet/muster/events"
@@ -103,6 +104,10 @@ func (b *Batch) emit(cause uint64, facts ...events.Data) {
 		}
 		if err := b.State.Apply(e); err != nil {
 			panic(fmt.Sprintf("decided on an event that does not apply: %v", err))
+		}
+		if len(b.events) == cap(b.events) {
+			// By itself append grows a long list by only a quarter, and so would copy a large commit many times.
+			b.events = slices.Grow(b.events, len(b.events))
 		}
 		b.events = append(b.events, e)
 	}

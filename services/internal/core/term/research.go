@@ -1,6 +1,8 @@
 package term
 
 import (
+	"slices"
+
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/internal/core/past"
 )
@@ -8,27 +10,26 @@ import (
 // A command that needs history leaves the term while the log is read, and the term goes on writing. This file lets the
 // command catch up with those commits when it is back, without another read.
 
-// trail is a list of the edits in the term's commits, from older to newer. The term holds only its end, and a command
+// trail is a list of the term's commits that hold edits, from older to newer. The term holds only its end, and a command
 // holds the link at which it left. So a link lives for just as long as some command has yet to see it, and a command
 // that never comes back needs no cleaning up. Only the term's own goroutine follows it.
 type trail struct {
-	edits []events.Event
-	next  *trail
+	commit []events.Event
+	next   *trail
 }
 
 // extend adds a commit to the trail's end, and returns the new end.
 func (t *trail) extend(commit []events.Event) *trail {
-	var edits []events.Event
-	for _, e := range commit {
-		if _, edited := past.Edited(e); edited {
-			edits = append(edits, e)
-		}
-	}
-	if len(edits) == 0 {
+	if !slices.ContainsFunc(commit, isEdit) {
 		return t
 	}
-	t.next = &trail{edits: edits}
+	t.next = &trail{commit: commit}
 	return t.next
+}
+
+func isEdit(e events.Event) bool {
+	_, edited := past.Edited(e)
+	return edited
 }
 
 // Researched gives the command the outcome of past.Research through its Head.
@@ -62,8 +63,10 @@ func (r *Command) leaveForResearch(t *Term) {
 func (r *Command) catchUp() {
 	for r.Dossier != nil && r.seen.next != nil {
 		r.seen = r.seen.next
-		for _, e := range r.seen.edits {
-			r.Dossier.Observe(e)
+		for _, e := range r.seen.commit {
+			if isEdit(e) {
+				r.Dossier.Observe(e)
+			}
 		}
 	}
 }

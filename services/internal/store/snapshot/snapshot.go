@@ -58,7 +58,10 @@ type entry struct {
 
 // Save stores a snapshot, and drops one if there are too many.
 func Save(ctx context.Context, log *journal.Log, snapshot Snapshot) error {
+	// A buffer that has to grow is cleared and copied each time, which costs a third of a large snapshot.
+	const usualBytesPerRecord = 80
 	var packed bytes.Buffer
+	packed.Grow(snapshot.State.Records() * usualBytesPerRecord)
 	if err := pack(&packed, snapshot); err != nil {
 		return err
 	}
