@@ -179,6 +179,9 @@ func dockerIsAwayOnTheTarget(t *testing.T, f dockerFleet) {
 	// The new copy on a may be asked to stop, if the scheduler hears of the trouble before the agent hands it back.
 	history := f.ok(t, "events", "--host", "b", "--type", "placement.stopping")
 	must(t, errorIf(history != "", "the only copy was stopped: %s", history))
+	history = f.ok(t, "events", "--host", "a", "--type", "placement.started")
+	must(t, errorIf(history != "", "a copy that was never created counts as started: %s", history))
+	f.fails(t, exitBlocked, "Docker is away", "decommission", "b", "--wait")
 
 	f.proxy.comeBack()
 	f.ok(t, "wait", "empty", "b")
