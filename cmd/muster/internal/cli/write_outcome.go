@@ -40,7 +40,7 @@ func (w *writer) finish(err error) error {
 	return nil
 }
 
-// countStuck counts a forecast's stuck replicas. A long list may have been cut short, and then gives only a lower bound.
+// countStuck counts a forecast's stuck replicas. A long list may have been cut short, so it gives a lower bound.
 func countStuck(stuck []api.Problem) string {
 	counted := count(len(stuck), "replica")
 	if len(stuck) >= api.MaxListedVacancies {

@@ -79,8 +79,8 @@ func (r Replica) Drift(inspector *Inspector) string {
 	return ""
 }
 
-// MendedByStopping reports whether the replica is a global's that has drifted, and so can only be mended by a stop. That
-// a sidekick is missing is no reason: the replica would be no more whole for it.
+// MendedByStopping reports whether the replica is a global's that has drifted, and so can only be mended by a stop.
+// That a sidekick is missing is no reason: the replica would be no more whole for it.
 func (r Replica) MendedByStopping(inspector *Inspector) bool {
 	if !r.group.Global() || r.Drift(inspector) == "" {
 		return false

@@ -10,7 +10,7 @@ import (
 // A command that needs history leaves the term while the log is read, and the term goes on writing. This file lets the
 // command catch up with those commits when it is back, without another read.
 
-// trail is a list of the term's commits that hold edits, from older to newer. The term holds only its end, and a command
+// trail lists the term's commits that hold edits, from older to newer. The term holds only its end, and a command
 // holds the link at which it left. So a link lives for just as long as some command has yet to see it, and a command
 // that never comes back needs no cleaning up. Only the term's own goroutine follows it.
 type trail struct {
