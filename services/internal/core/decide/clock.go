@@ -7,7 +7,7 @@ import "time"
 // again. That could keep a drained host out, or a crash loop in place, for hours.
 
 // since returns how long ago a moment of the log was. If the moment lies in the future, its true age is unknown, so
-// the count begins anew on the controller's own steady clock. A wait thus takes at most twice its length.
+// the count begins anew on the controller's own steady clock. It does so again after each Reset of that clock.
 func (b *Batch) since(moment time.Time) time.Duration {
 	age := b.now.Sub(moment)
 	steady := b.Liveness
