@@ -28,8 +28,8 @@ const (
 	eventsPerPart = api.MaxCommitEvents / 2
 )
 
-// Unfinished says that the batch holds one part of a release, of a node with more placements and volumes than one
-// commit can clear away. Once the batch is committed, decide Rest under the same origin.
+// Unfinished says that the batch holds one part of a forced release, of a node with more placements and volumes than
+// one commit can clear away. Once the batch is committed, decide Rest under the same origin.
 //
 // Each part leaves a state that is sound by itself: a node with placements is being released, as after release --drain,
 // so it takes no new work. Only the last part carries the command's ID, so a retry after a failover goes on where this
@@ -78,14 +78,19 @@ func (d *decision) releaseHost(host *projections.Host, c *api.Release, alone boo
 		d.endPlacements(noCause, d.State.PlacementsOn(host.Node.ID), events.Unconfirmed)
 		d.discardAllOn(host)
 		d.endNode(noCause, host, handover{to: c.To, reason: d.reason, forced: placements > 0})
-	case endsNow && alone:
+	case c.Force && alone:
 		d.releasePart(host, c)
-	case endsNow:
+	case c.Force:
 		// A part, once written, could not be taken back if another host were refused.
 		const format = "%s holds %d placements and %d volumes, so it must be released by itself"
 		return tooLarge(format, host.Name, placements, volumes)
 	case c.Drain:
 		d.beginRelease(host, c)
+	case placements == 0:
+		// Work could arrive between two parts, and would stop the release with half of the data gone.
+		const format = "%s holds %d volumes, which are too many to give up at once"
+		return api.Refuse(api.Conflict, format, host.Name, volumes).
+			WithHint("add --drain, which keeps new work off it while they go")
 	default:
 		return d.checkEmpty(host, "use --drain to move them away first, or --force to end them unconfirmed")
 	}

@@ -342,7 +342,7 @@ func TestAHostWithAnyNumberOfVolumesCanBeReleased(t *testing.T) {
 				w.schedule()
 			}
 			before := len(w.log)
-			release := &api.Release{Target: hosts("a"), Force: !test.orphans, DiscardVolumes: true}
+			release := &api.Release{Target: hosts("a"), Force: true, DiscardVolumes: true}
 			release.ID = "x"
 			if test.failOver {
 				cut := w.add("operator", release)
@@ -362,10 +362,37 @@ func TestAHostWithAnyNumberOfVolumesCanBeReleased(t *testing.T) {
 			}
 			last := w.log[len(w.log)-1]
 			released, ok := last.Data.(*events.HostReleased)
-			if !ok || released.Forced != release.Force || last.CommandID != release.ID {
+			if !ok || released.Forced == test.orphans || last.CommandID != release.ID {
 				t.Errorf("the log ends with %+v: %+v", last, last.Data)
 			}
 		})
+	}
+}
+
+func TestVeryManyVolumesGoWithoutForceOnlyInADrain(t *testing.T) {
+	t.Parallel()
+	const replicas = 600
+	volumes := map[string]events.Volume{"a": {}, "b": {}}
+	w := newWorld(t)
+	w.addHost()
+	w.do(&api.SubmitWorkload{Workload: api.Workload{Name: "db", Replicas: new(replicas), Volumes: volumes}})
+	w.schedule()
+	w.do(&api.RemoveWorkload{Name: "db"})
+	w.schedule()
+
+	plain := w.add("operator", &api.Release{Target: hosts("a"), DiscardVolumes: true})
+	w.await(plain)
+	if discarded := countSafeDiscards(t, w.log); discarded > 0 || !strings.Contains(plain.Reply.Error.Hint, "--drain") {
+		t.Fatalf("%d volumes were discarded, and it says %+v", discarded, plain.Reply.Error)
+	}
+
+	w.do(&api.Release{Target: hosts("a"), DiscardVolumes: true, Drain: true})
+	w.until(func() bool {
+		_, released := w.log[len(w.log)-1].Data.(*events.HostReleased)
+		return released
+	})
+	if discarded := countSafeDiscards(t, w.log); discarded != replicas*len(volumes) {
+		t.Errorf("%d volumes were discarded", discarded)
 	}
 }
 
