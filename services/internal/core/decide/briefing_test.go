@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/muster-fleet/muster/events"
-	"github.com/muster-fleet/muster/services/internal/core/decide"
 	"github.com/muster-fleet/muster/services/internal/core/message"
+	"github.com/muster-fleet/muster/services/internal/core/term"
 )
 
 // handBack reports, under a briefing, that a's agent could not start the task.
@@ -17,12 +17,12 @@ func (b *bench) handBack(briefing int64) string {
 	})
 }
 
-func TestAnEndCountsOnlyUnderTheLatestBriefing(t *testing.T) {
+func TestWorkIsTakenBackOnlyUnderTheLatestBriefing(t *testing.T) {
 	for name, meanwhile := range map[string]func(*bench){
 		"the agent restarts": func(b *bench) { b.sync("a", justStarted) },
-		"another controller leads": func(b *bench) {
+		"a new term begins": func(b *bench) {
 			b.now = b.now.Add(time.Second)
-			b.Liveness = decide.NewLiveness(time.Second, time.Minute)
+			term.New(b.Core)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -34,4 +34,19 @@ func TestAnEndCountsOnlyUnderTheLatestBriefing(t *testing.T) {
 			b.expect(b.handBack(b.briefing), `a job/0 ended \(withdrawn\)`)
 		})
 	}
+}
+
+// A farewell is not repeated, so what it says must count under any briefing.
+func TestAnAgentThatLeavesJustAfterAFailoverStillEndsItsWork(t *testing.T) {
+	b := newJob(t, "")
+	b.obey("a")
+	earlier := b.briefing
+	b.now = b.now.Add(time.Second)
+	term.New(b.Core)
+	got := b.sync("a", func(sync *message.Sync) {
+		sync.Briefing = earlier
+		sync.Leaving = true
+		sync.Reports = []message.Report{{Placement: b.placement("job").ID, Outcome: events.Failed, ExitCode: new(1)}}
+	})
+	b.expect(got, `.*; a job/0 ended \(failed, exit code 1\)`)
 }

@@ -46,7 +46,7 @@ func (b *Batch) Sync(origin events.Origin, hostname string, sync message.Sync) (
 		return reply, err
 	}
 	reply.Briefing = b.brief(host.Name, sync)
-	b.recordReports(origin, sync.Node, believable(sync, reply.Briefing))
+	b.recordReports(origin, sync.Node, b.believable(sync, reply.Briefing))
 	if !sync.Leaving {
 		b.reviewWork(origin, sync)
 		b.reviewTurns(host.Name, sync)

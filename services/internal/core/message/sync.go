@@ -56,7 +56,7 @@ type SyncReply struct {
 	// may be of earlier nodes. An agent deletes a volume for no other reason.
 	Discards []string `json:"discards,omitempty"`
 	// Briefing changes with each start of the agent, and with each new controller. A Sync that repeats an earlier one
-	// may be from an agent that is gone, so it ends no work.
+	// may be from an agent that is gone, so it hands no work back.
 	Briefing int64 `json:"briefing,omitempty"`
 	// Assignments is left out when Version is the one that the agent holds.
 	Version     string       `json:"version,omitempty"`

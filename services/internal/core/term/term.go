@@ -98,7 +98,10 @@ type Term struct {
 }
 
 // New begins a term. The core's state must be the log's head, with this controller's claim.
-func New(core decide.Core) *Term { return &Term{core: core, trail: &trail{}} }
+func New(core decide.Core) *Term {
+	core.Liveness.ForgetBriefings()
+	return &Term{core: core, trail: &trail{}}
+}
 
 // Add queues a request. It may be called at any time, also with a request that comes back from its Duty.
 func (t *Term) Add(r Request) {
