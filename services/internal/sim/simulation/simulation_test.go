@@ -201,31 +201,38 @@ func TestASeedAlwaysGivesTheSameLog(t *testing.T) {
 
 // The promises mean little unless the runs reach the hard cases.
 func TestTheRunsReachEveryEventAndPurpose(t *testing.T) {
-	seen := map[string]bool{}
-	for seed := range uint64(40) {
-		for _, e := range slices.Concat(mustPlay(t, seed).commits...) {
-			seen[string(e.Data.Type())] = true
-			switch data := e.Data.(type) {
-			case *events.PlacementAssigned:
-				seen[string(data.Purpose)] = true
-			case *events.PlacementEnded:
-				seen[string(data.Outcome)] = true
-			case *events.LogClaimed:
-				seen["void"] = seen["void"] || data.Void != nil
-			}
-		}
-	}
-	wanted := []string{
+	// Some events come in only one run of dozens, and any change of behaviour moves them to other seeds.
+	const mostSeeds = 200
+	missing := []string{
 		"void",
 		"drain", "loss", "update", "move", "rebalance", "failure", "restart",
 		"completed", "failed", "stopped", "withdrawn", "fenced", "unconfirmed",
 	}
 	for _, kind := range events.Types() {
-		wanted = append(wanted, string(kind))
+		missing = append(missing, string(kind))
 	}
-	for _, name := range wanted {
-		if !seen[name] {
-			t.Errorf("no run reached %s", name)
+	for seed := uint64(0); seed < mostSeeds && len(missing) > 0; seed++ {
+		seen := reachedIn(mustPlay(t, seed))
+		missing = slices.DeleteFunc(missing, func(name string) bool { return seen[name] })
+	}
+	if len(missing) > 0 {
+		t.Errorf("no run reached %s", strings.Join(missing, ", "))
+	}
+}
+
+// reachedIn returns the types, purposes and outcomes in a run's log, and "void" if a commit was voided.
+func reachedIn(w *world) map[string]bool {
+	seen := map[string]bool{}
+	for _, e := range slices.Concat(w.commits...) {
+		seen[string(e.Data.Type())] = true
+		switch data := e.Data.(type) {
+		case *events.PlacementAssigned:
+			seen[string(data.Purpose)] = true
+		case *events.PlacementEnded:
+			seen[string(data.Outcome)] = true
+		case *events.LogClaimed:
+			seen["void"] = seen["void"] || data.Void != nil
 		}
 	}
+	return seen
 }
