@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,10 +16,11 @@ import (
 	"github.com/muster-fleet/muster/services/internal/core/reconcile"
 )
 
+const otherLoopback = "127.0.0.2"
+
 func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
 
 func TestWhenAPortCountsAsTaken(t *testing.T) {
-	const otherLoopback = "127.0.0.2"
 	cases := []struct {
 		name, heldOn     string
 		automatic, taken bool
@@ -49,6 +51,29 @@ func TestWhenAPortCountsAsTaken(t *testing.T) {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		})
+	}
+}
+
+func TestTryingAPortLeavesItFreeWhileProcessesAreStarted(t *testing.T) {
+	// The holder keeps the kernel from giving the number to a program that listens on every address.
+	holder, err := net.Listen("tcp", hostPort(loopback, anyPort))
+	must(t, err)
+	defer func() { _ = holder.Close() }()
+
+	const processes = 50
+	done := make(completion)
+	go func() {
+		defer close(done)
+		for range processes {
+			if err := exec.Command("true").Run(); err != nil {
+				t.Error(err)
+			}
+		}
+	}()
+	defer done.await()
+
+	for !done.reached() {
+		must(t, tryListen(t.Context(), otherLoopback, portOf(holder)))
 	}
 }
 

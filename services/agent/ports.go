@@ -46,7 +46,21 @@ func tryListen(ctx context.Context, host string, port int) error {
 	if err != nil {
 		return err
 	}
+	stopListening(listener.(*net.TCPListener))
 	return listener.Close()
+}
+
+// stopListening frees the port in every copy of the socket, which Close does not. A child that the agent has just
+// forked, such as a health command, holds a copy until it runs its program. The port would seem taken until then.
+func stopListening(listener *net.TCPListener) {
+	socket, err := listener.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = socket.Control(func(fd uintptr) {
+		// Only Linux can shut a listener down.
+		_ = syscall.Shutdown(int(fd), syscall.SHUT_RD)
+	})
 }
 
 func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
