@@ -166,14 +166,19 @@ func testRig(t testing.TB) *rig {
 }
 
 // explainFailure shows what the background processes of a failed test said last, since one may have ended by itself.
+// It adds the latest events, which say why work ended or moved.
 func (r *rig) explainFailure(t testing.TB) {
 	if !t.Failed() {
 		return
 	}
 	const shownBytes = 3000
+	end := func(text string) string { return text[max(len(text)-shownBytes, 0):] }
 	for name := range r.running {
-		output := r.output(name)
-		t.Logf("%s.log ends with:\n%s", name, output[max(len(output)-shownBytes, 0):])
+		t.Logf("%s.log ends with:\n%s", name, end(r.output(name)))
+	}
+	if r.running["up"] != nil {
+		history, _ := r.run("events")
+		t.Logf("the events end with:\n%s", end(history))
 	}
 }
 
