@@ -47,7 +47,12 @@ func (s *State) Apply(e events.Event) error {
 	if e.Seq <= s.head.Seq {
 		return fmt.Errorf("event %d comes after event %d", e.Seq, s.head.Seq)
 	}
-	s.sharing.begin(e.Seq, e.ID)
+	repeated := s.repeatNote(e.Seq, e.ID)
+	if repeated {
+		return nil
+	}
+
+	s.sharing.beginNote(e.ID)
 	if err := s.dispatch(fact{Seq: e.Seq, Time: e.Time, Actor: e.Actor, Data: e.Data}); err != nil {
 		return fmt.Errorf("apply event %d (%s): %w", e.Seq, e.Data.Type(), err)
 	}
@@ -55,6 +60,7 @@ func (s *State) Apply(e events.Event) error {
 	if e.Time.After(s.head.Time) {
 		s.head.Time = e.Time
 	}
+	s.sharing.endNote(s.head)
 	return nil
 }
 

@@ -24,8 +24,7 @@ func (t *placementTable) declare() {
 	t.index = placementIndex{
 		loads:     map[events.NodeID]load{},
 		crowds:    map[events.NodeID]*crowd{},
-		replicas:  map[string][][]*Placement{},
-		occupied:  counts{},
+		replicas:  map[string]replicaList{},
 		restless:  map[string]map[int]struct{}{},
 		moving:    sets{},
 		failing:   sets{},
@@ -39,17 +38,22 @@ func (t *placementTable) declare() {
 // callers and shared with clones, so each change makes a new list.
 type placementIndex struct {
 	loads    map[events.NodeID]load
-	crowds   map[events.NodeID]*crowd  // see crowd.go
-	replicas map[string][][]*Placement // workload → replica → placements
-	moving   sets                      // workload → the IDs of its placements whose Moving is set
-	failing  sets                      // workload → the IDs of its unhealthy placements that are not stopping
-	// For these two, see steady.go.
-	occupied counts                      // workload → its replicas that have a placement
-	restless map[string]map[int]struct{} // workload → those of them that are not steady
+	crowds   map[events.NodeID]*crowd    // see crowd.go
+	replicas map[string]replicaList      // by workload
+	moving   sets                        // workload → the IDs of its placements whose Moving is set
+	failing  sets                        // workload → the IDs of its unhealthy placements that are not stopping
+	restless map[string]map[int]struct{} // workload → its replicas that are not steady; see steady.go
 	// These three also depend on the workloads and the hosts; see census.go.
 	outdated  counts // workload → its placements of another revision that are not stopping
 	predating counts // workload → its placements from before its last restart, or of an earlier workload of its name
 	census    census
+}
+
+// replicaList holds a workload's placements by replica.
+type replicaList struct {
+	placements [][]*Placement
+	// occupied counts the replicas that have any.
+	occupied int
 }
 
 // load is what runs on a node, and the room that it takes.
@@ -67,12 +71,12 @@ func (x placementIndex) clone() placementIndex {
 		x.crowds[node] = c.clone()
 	}
 	x.replicas = maps.Clone(x.replicas)
-	for workload, replicas := range x.replicas {
-		x.replicas[workload] = slices.Clone(replicas)
+	for workload, list := range x.replicas {
+		list.placements = slices.Clone(list.placements)
+		x.replicas[workload] = list
 	}
 	x.moving = cloneNested(x.moving)
 	x.failing = cloneNested(x.failing)
-	x.occupied = maps.Clone(x.occupied)
 	x.restless = cloneNested(x.restless)
 	x.outdated = maps.Clone(x.outdated)
 	x.predating = maps.Clone(x.predating)
@@ -117,21 +121,27 @@ func (x *placementIndex) updateLoad(node events.NodeID, old, p *Placement) {
 
 // updateReplica leaves no empty replica at the end of a workload's list, and no empty list.
 func (x *placementIndex) updateReplica(workload string, index int, old, p *Placement) {
-	replicas := x.replicas[workload]
-	length := len(replicas)
+	list := x.replicas[workload]
+	replicas := list.placements
 	if missing := index + 1 - len(replicas); missing > 0 {
 		replicas = append(replicas, make([][]*Placement, missing)...)
 	}
+
 	before := replicas[index]
-	replicas[index] = replaced(before, old, p)
-	x.updateSteady(workload, index, before, replicas[index])
+	after := replaced(before, old, p)
+	replicas[index] = after
+	x.updateRestless(workload, index, before, after)
+	// The list is changed in place, so the map needs it again only if a replica has come or gone.
+	if (len(before) > 0) == (len(after) > 0) {
+		return
+	}
+
 	for len(replicas) > 0 && len(replicas[len(replicas)-1]) == 0 {
 		replicas = replicas[:len(replicas)-1]
 	}
-	// The list is changed in place, so the map needs it again only if its length has changed.
-	if len(replicas) != length {
-		putOrDelete(x.replicas, workload, replicas, len(replicas) > 0)
-	}
+	list.placements = replicas
+	list.occupied += sign(len(after) > 0)
+	putOrDelete(x.replicas, workload, list, list.occupied > 0)
 }
 
 // replaced returns a copy of a list, oldest first, without old and with p. One of them may be nil.
@@ -161,7 +171,7 @@ func (s *State) Used(id events.NodeID) events.Resources {
 
 // Replica returns the live placements of one replica, oldest first.
 func (s *State) Replica(workload string, index int) []*Placement {
-	replicas := s.tables.Placements.index.replicas[workload]
+	replicas := s.tables.Placements.index.replicas[workload].placements
 	if index < 0 || index >= len(replicas) {
 		return nil
 	}
@@ -170,12 +180,12 @@ func (s *State) Replica(workload string, index int) []*Placement {
 
 // Indexes returns one more than the highest replica of a workload that has a live placement.
 func (s *State) Indexes(workload string) int {
-	return len(s.tables.Placements.index.replicas[workload])
+	return len(s.tables.Placements.index.replicas[workload].placements)
 }
 
 // PlacementsOf returns a workload's live placements, by replica and then by age.
 func (s *State) PlacementsOf(workload string) []*Placement {
-	return slices.Concat(s.tables.Placements.index.replicas[workload]...)
+	return slices.Concat(s.tables.Placements.index.replicas[workload].placements...)
 }
 
 // Moving returns those of a workload's placements whose Moving is set.

@@ -66,8 +66,11 @@ type head struct {
 // New returns the state before the first event.
 func New() *State {
 	s := &State{}
+	number := 0
 	for _, t := range s.tables.all() {
 		t.declare()
+		t.setNumber(number)
+		number++
 	}
 	return s
 }

@@ -20,11 +20,8 @@ func steady(placements []*Placement) bool {
 	return p.Ready() && p.Ailment == nil && !asked && !tiedToAgent
 }
 
-// updateSteady follows a change of one replica's placements.
-func (x *placementIndex) updateSteady(workload string, index int, before, after []*Placement) {
-	if (len(before) > 0) != (len(after) > 0) {
-		x.occupied.add(workload, sign(len(after) > 0))
-	}
+// updateRestless follows a change of one replica's placements.
+func (x *placementIndex) updateRestless(workload string, index int, before, after []*Placement) {
 	wasRestless := len(before) > 0 && !steady(before)
 	isRestless := len(after) > 0 && !steady(after)
 	if wasRestless != isRestless {
@@ -41,7 +38,7 @@ func (s *State) Steady(w *Workload) bool {
 
 // PlacedReplicas counts a workload's replicas that have a live placement.
 func (s *State) PlacedReplicas(workload string) int {
-	return s.tables.Placements.index.occupied[workload]
+	return s.tables.Placements.index.replicas[workload].occupied
 }
 
 // RestlessNodes returns a set of nodes that holds each on which a placement is not ready, or takes part in a move.

@@ -27,6 +27,8 @@ type table[K, V comparable, I cloner[I]] struct {
 	// codec stores the records in a snapshot, if their own JSON will not do.
 	codec func(*State) codec[V]
 
+	// number is its position among the state's tables.
+	number  int
 	records map[K]V
 	// order is nil until all is first called, so a table that nobody lists does not pay for keeping it.
 	order *keyOrder[K]
@@ -46,12 +48,16 @@ func (noIndex) clone() noIndex { return noIndex{} }
 // embedding a table.
 type anyTable interface {
 	declare()
+	setNumber(int)
+	putEntry(s *State, entry any)
 	handler() (nouns []string, apply applyFunc)
 	unshare()
 	len() int
 	writeParts(s *State, write partFunc) error
 	readParts(s *State, records int, read partFunc) error
 }
+
+func (t *table[K, V, I]) setNumber(number int) { t.number = number }
 
 func (t *table[K, V, I]) handler() ([]string, applyFunc) { return t.nouns, t.apply }
 
@@ -73,15 +79,24 @@ func (t *table[K, V, I]) get(key K) (V, bool) {
 
 // put stores a record in a table of s, or deletes the key if the record is the zero value.
 func (t *table[K, V, I]) put(s *State, key K, record V) {
-	record = share(&s.sharing, key, record)
 	old := t.records[key]
 	if old == record {
 		return
+	}
+	if s.sharing.noting() {
+		noted := &s.sharing.current
+		noted.puts = append(noted.puts, notedPut{t.number, tableEntry[K, V]{key, record}})
 	}
 	if s.undo.recording() {
 		s.undo.record(func() { t.replace(s, key, record, old) })
 	}
 	t.replace(s, key, old, record)
+}
+
+// putEntry repeats a put that another state has noted.
+func (t *table[K, V, I]) putEntry(s *State, entry any) {
+	noted := entry.(tableEntry[K, V])
+	t.put(s, noted.key, noted.record)
 }
 
 func (t *table[K, V, I]) remove(s *State, key K) {
