@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 )
 
@@ -40,12 +41,12 @@ func (b *Broker) Fleet(actor string) (*nats.Conn, error) {
 
 // Connect connects within this process, with the caller's own credentials.
 func (b *Broker) Connect(name string, credentials nats.Option) (*nats.Conn, error) {
-	return connect(buffered{b.server}, name, credentials)
+	return connect(b.server, name, credentials)
 }
 
-func connect(through nats.InProcessConnProvider, name string, credentials nats.Option) (*nats.Conn, error) {
+func connect(to *server.Server, name string, credentials nats.Option) (*nats.Conn, error) {
 	nc, err := nats.Connect("",
-		nats.InProcessServer(through),
+		nats.InProcessServer(buffered{to}),
 		nats.Name(name),
 		credentials,
 		nats.MaxReconnects(reconnectForever),
