@@ -13,15 +13,25 @@ import (
 	"github.com/muster-fleet/muster/services/internal/store/keeper"
 )
 
-// quietAfter is how long after the last commit the controller counts as idle.
-const quietAfter = 5 * term.TickInterval
+const (
+	// quietAfter is how long after the last commit the controller counts as idle.
+	quietAfter = 5 * term.TickInterval
+	// A commit that was acknowledged within freshCommit shows who leads as well as a question to the log would.
+	freshCommit = term.TickInterval / 10
+	// measureInterval is how often the log is asked all the same, for its size and its limit.
+	measureInterval = 5 * term.TickInterval
+)
 
 // contact checks the way to the log before housekeeping. No batch is open, so it may also claim or take a snapshot.
 func (t *leader) contact(ctx context.Context) error {
-	unreachable, err := t.confirm(ctx)
-	if unreachable != nil {
-		t.term.Contacted(time.Now(), term.Down)
-		return err
+	// Under load the question waits behind the last commit's replies, and would hold up the next commit.
+	known := time.Since(t.lastCommit) < freshCommit && time.Since(t.lastMeasured) < measureInterval
+	if !known {
+		unreachable, err := t.confirm(ctx)
+		if unreachable != nil {
+			t.term.Contacted(time.Now(), term.Down)
+			return err
+		}
 	}
 
 	link := term.Steady
@@ -129,5 +139,6 @@ func (t *leader) confirm(ctx context.Context) (*api.Error, error) {
 	}
 
 	t.space.measured(t.keeper.Measured(info))
+	t.lastMeasured = time.Now()
 	return nil, nil
 }

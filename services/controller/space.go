@@ -104,7 +104,7 @@ func (t *leader) staysFull(ctx context.Context, end uint64, size int64) bool {
 
 // outOfSpace notes a commit that did not fit, and returns the refusal for its requests.
 func (t *leader) outOfSpace(ctx context.Context, commit []events.Event) *api.Error {
-	// If this fails, the last tick's measure serves.
+	// If this fails, the last measure serves.
 	if info, err := t.log.Info(ctx); err == nil {
 		raised := t.space.usage.MaxBytes != 0 && journal.Limit(info) > t.space.usage.MaxBytes
 		t.space.measured(t.keeper.Measured(info))

@@ -30,7 +30,9 @@ type leader struct {
 	callers identity.Reader
 
 	lastCommit time.Time
-	reconnects uint64
+	// lastMeasured is when the log last told its size.
+	lastMeasured time.Time
+	reconnects   uint64
 
 	receipts *receipts
 	errands  sync.WaitGroup
