@@ -35,6 +35,8 @@ type Liveness struct {
 	listened time.Duration
 	// heard holds each agent's last heartbeat, by hostname.
 	heard map[string]time.Duration
+	// noneOverdueUntil spares most ticks a look at every agent.
+	noneOverdueUntil time.Duration
 	// recoveryEnds is when the agents that were lost together have had their time to return.
 	recoveryEnds time.Duration
 	// brakeSeq is the last event about the brake that has been taken into account.
@@ -72,6 +74,7 @@ func (l *Liveness) Listened(d time.Duration) { l.listened += d }
 func (l *Liveness) Reset() {
 	l.recoveryEnds = max(l.recoveryEnds-l.listened, 0)
 	l.listened = 0
+	l.noneOverdueUntil = 0
 	clear(l.heard)
 	clear(l.looks)
 	clear(l.rivals)
@@ -103,8 +106,17 @@ func (b *Batch) noteMassLoss() {
 
 // declareLost gives up the agents that have been silent for longer than the timeout.
 func (b *Batch) declareLost() {
+	if b.Liveness.listened < b.Liveness.noneOverdueUntil {
+		return
+	}
 	timeout := b.Liveness.timeout
 	quiet := b.State.Expected(b.Liveness.quiet)
+	if len(quiet) == 0 {
+		// Each agent has at least half of its timeout left.
+		b.Liveness.noneOverdueUntil = b.Liveness.listened + timeout/2
+		return
+	}
+
 	var overdue []*projections.Host
 	var longest time.Duration
 	counted := 0

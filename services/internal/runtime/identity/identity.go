@@ -3,8 +3,10 @@
 package identity
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/goccy/go-json"
@@ -69,6 +71,9 @@ func fromTags(name string, tags []string) access.Caller {
 // It holds the caller's whole JWT: never log it.
 const InfoHeader = "Nats-Request-Info"
 
+// headerBuffers spares each heartbeat a copy of its header, which is several times its size.
+var headerBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // FromHeader returns the caller that an InfoHeader names.
 func FromHeader(header string) access.Caller {
 	var info struct {
@@ -78,7 +83,11 @@ func FromHeader(header string) access.Caller {
 		Server  string   `json:"server"`
 		ID      uint64   `json:"id"`
 	}
-	err := json.Unmarshal([]byte(header), &info)
+	buffer := headerBuffers.Get().(*bytes.Buffer)
+	defer headerBuffers.Put(buffer)
+	buffer.Reset()
+	buffer.WriteString(header)
+	err := json.Unmarshal(buffer.Bytes(), &info)
 	// A client can have the server send a reply to any subject. So a message that the server itself made has no rights.
 	if err != nil || info.Kind != "Client" || info.NameTag == "" {
 		return access.Caller{Name: access.Anonymous, Unverified: true}
