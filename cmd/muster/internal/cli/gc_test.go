@@ -6,19 +6,24 @@ import (
 	"testing"
 )
 
-func TestTheHeapMayGrowByTheHeadroomOrNearlyDouble(t *testing.T) {
+func TestHowFarTheHeapMayGrow(t *testing.T) {
 	for _, c := range []struct {
-		name    string
-		liveMiB uint64
-		want    int
+		name              string
+		liveMiB, stackMiB uint64
+		want              int
 	}{
-		{"before the first collection the percentage is the highest", 0, 2000},
-		{"a tiny heap gets no more than the highest", 2, 2000},
-		{"a small heap gets the headroom", 8, 1000},
-		{"a heap of twice the headroom gets the least", 160, 50},
-		{"a large heap may nearly double", 800, 90},
+		{"before the first collection the percentage is the highest", 0, 1, 2000},
+		{"a tiny heap gets no more than the highest", 2, 1, 2000},
+		{"a small heap gets the least headroom", 8, 1, 1000},
+		{"a middling heap gets a multiple of itself", 40, 1, 400},
+		{"or as much of that as fits", 80, 1, 200},
+		{"the heap of 100,000 placements gets the least again", 160, 1, 50},
+		{"that heap gets the large headroom beside many stacks", 160, 100, 160},
+		{"so does a larger heap", 256, 1, 100},
+		{"a very large heap may nearly double", 800, 1, 90},
 	} {
-		if got := gcPercent(c.liveMiB << 20); got != c.want {
+		load := gcLoad{liveBytes: c.liveMiB << 20, stackBytes: c.stackMiB << 20}
+		if got := load.gcPercent(); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.name, got, c.want)
 		}
 	}
