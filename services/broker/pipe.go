@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"bytes"
+	"cmp"
 	"net"
 	"sync"
 	"time"
@@ -29,23 +31,26 @@ func (b buffered) InProcessConn() (net.Conn, error) {
 }
 
 // writeBehind is a connection that writes in the background, in order. A failed write closes it.
+// While it is idle it holds no buffer and no goroutine, since the gateway has hundreds.
 type writeBehind struct {
 	net.Conn
-	// done is closed when the background has ended.
-	done chan struct{}
 
 	mu sync.Mutex
 	// changed wakes whoever waits for a change of the fields below.
 	changed sync.Cond
-	pending []byte
+	// pending is nil while nothing waits for the background.
+	pending *bytes.Buffer
+	// draining is set while the background runs.
+	draining bool
 	// err refuses further writes.
 	err error
 }
 
+var pendingBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func newWriteBehind(conn net.Conn) *writeBehind {
-	w := &writeBehind{Conn: conn, done: make(chan struct{})}
+	w := &writeBehind{Conn: conn}
 	w.changed.L = &w.mu
-	go w.drain()
 	return w
 }
 
@@ -53,23 +58,33 @@ func newWriteBehind(conn net.Conn) *writeBehind {
 func (w *writeBehind) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.err == nil && len(w.pending) >= maxPendingBytes {
+	for w.err == nil && w.pending != nil && w.pending.Len() >= maxPendingBytes {
 		w.changed.Wait()
 	}
 	if w.err != nil {
 		return 0, w.err
 	}
-	w.pending = append(w.pending, data...)
-	w.changed.Broadcast()
-	return len(data), nil
+
+	if w.pending == nil {
+		w.pending = pendingBuffers.Get().(*bytes.Buffer)
+	}
+	if !w.draining {
+		w.draining = true
+		go w.drain()
+	}
+	return w.pending.Write(data)
 }
 
-// Close first delivers what was written.
+// Close first delivers what was written, as far as the server reads it within closePatience.
 func (w *writeBehind) Close() error {
 	w.refuseWrites(net.ErrClosed)
-	select {
-	case <-w.done:
-	case <-time.After(closePatience):
+	giveUp := time.AfterFunc(closePatience, func() { _ = w.Conn.Close() })
+	defer giveUp.Stop()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.draining {
+		w.changed.Wait()
 	}
 	return w.Conn.Close()
 }
@@ -77,37 +92,30 @@ func (w *writeBehind) Close() error {
 func (w *writeBehind) refuseWrites(cause error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.err = cause
+	w.err = cmp.Or(w.err, cause)
 	w.changed.Broadcast()
 }
 
-// drain writes from one buffer while the other fills.
+// drain writes from one buffer while the next fills, until nothing is left.
 func (w *writeBehind) drain() {
-	defer close(w.done)
-	var data []byte
-	for {
-		data = w.takePending(data[:0])
-		if len(data) == 0 {
-			return
-		}
-		if _, err := w.Conn.Write(data); err != nil {
+	for buffer := w.takePending(); buffer != nil; buffer = w.takePending() {
+		if _, err := buffer.WriteTo(w.Conn); err != nil {
 			w.refuseWrites(err)
 			// The reader must learn of it too, so that the client connects again.
 			_ = w.Conn.Close()
-			return
 		}
+		buffer.Reset()
+		pendingBuffers.Put(buffer)
 	}
 }
 
-// takePending waits for data, and leaves an empty buffer in its place. It returns nothing once no more can come.
-func (w *writeBehind) takePending(empty []byte) []byte {
+// takePending returns what waits. If nothing does, the background must end.
+func (w *writeBehind) takePending() *bytes.Buffer {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.err == nil && len(w.pending) == 0 {
-		w.changed.Wait()
-	}
-	data := w.pending
-	w.pending = empty
+	buffer := w.pending
+	w.pending = nil
+	w.draining = buffer != nil
 	w.changed.Broadcast()
-	return data
+	return buffer
 }

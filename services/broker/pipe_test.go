@@ -8,10 +8,16 @@ import (
 	"net"
 	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
 func TestAllThatWasWrittenArrivesInOrderBeforeTheClose(t *testing.T) {
+	// Its clock stands still while anything runs, so that a slow machine cannot outlast closePatience.
+	synctest.Test(t, writeAndClose)
+}
+
+func writeAndClose(t *testing.T) {
 	near, far := net.Pipe()
 	conn := newWriteBehind(near)
 	sent := make([]byte, 3*maxPendingBytes)
@@ -64,14 +70,12 @@ func TestAWriterIsNotStuckBehindAServerThatReadsNothing(t *testing.T) {
 }
 
 func TestAConnectionClosesThoughTheServerReadsNothing(t *testing.T) {
-	t.Parallel()
 	near, _ := net.Pipe()
 	conn := newWriteBehind(near)
 	_, writeErr := conn.Write([]byte("unread"))
 	if err := errors.Join(writeErr, conn.Close()); err != nil {
 		t.Fatal(err)
 	}
-	<-conn.done
 	if _, err := conn.Write([]byte("late")); err == nil {
 		t.Error("a closed connection took a write")
 	}
