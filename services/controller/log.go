@@ -66,6 +66,7 @@ func (t *leader) claimLate(ctx context.Context) error {
 // commit writes the open batch, and tells those who follow the log.
 func (t *leader) commit(ctx context.Context, commit []events.Event) error {
 	refusal, err := t.write(ctx, commit)
+	acknowledged := time.Now()
 	// The term sizes its next batch by how many requests are waiting, so it must see those that came during the write.
 	t.feed()
 	t.term.Settled(time.Now(), refusal)
@@ -75,7 +76,7 @@ func (t *leader) commit(ctx context.Context, commit []events.Event) error {
 
 	t.share(commit)
 	t.nudge(commit)
-	t.lastCommit = time.Now()
+	t.lastCommit = acknowledged
 	t.snapshotIfDue(ctx, false)
 	return nil
 }
