@@ -18,7 +18,7 @@ const (
 	// Up to that load the headroom is smallHeadroomFactor times the live heap, as far as both fit in smallHeapBytes.
 	// It is never less than leastHeadroomBytes.
 	smallHeadroomFactor = 4
-	smallHeapBytes      = 240 << 20
+	smallHeapBytes      = 224 << 20
 	leastHeadroomBytes  = 80 << 20
 	// A larger load gets the greater of these two.
 	largeHeadroomBytes   = 256 << 20

@@ -16,7 +16,7 @@ func TestHowFarTheHeapMayGrow(t *testing.T) {
 		{"a tiny heap gets no more than the highest", 2, 1, 2000},
 		{"a small heap gets the least headroom", 8, 1, 1000},
 		{"a middling heap gets a multiple of itself", 40, 1, 400},
-		{"or as much of that as fits", 80, 1, 200},
+		{"or as much of that as fits", 80, 1, 180},
 		{"the heap of 100,000 placements gets the least again", 160, 1, 50},
 		{"that heap gets the large headroom beside many stacks", 160, 100, 160},
 		{"so does a larger heap", 256, 1, 100},
