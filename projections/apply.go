@@ -19,6 +19,9 @@ type fact struct {
 
 // An applyFunc folds an event into the state. It must make all its checks before its first put, so that a failure
 // changes nothing. It returns errUnhandled for a type that it has no case for.
+//
+// It may only put records and change the head, and a table's hook may neither put nor read the head. Savepoints and
+// followers rely on that.
 type applyFunc func(*State, fact) error
 
 var errUnhandled = errors.New("no table handles events of that type")

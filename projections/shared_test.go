@@ -38,6 +38,10 @@ func TestAFollowerSharesRecordsAndEqualsAReplay(t *testing.T) {
 			undone.Undo()
 
 			taken := w.identified("kept")
+			tried := follower.Save()
+			applyAll(t, follower, taken)
+			tried.Undo()
+			mustMatch(t, "the follower after an undo", follower, dumpOf(replay))
 			applyAll(t, follower, taken)
 			applyAll(t, replay, taken)
 			mustMatch(t, "the follower", follower, dumpOf(replay))

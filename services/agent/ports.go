@@ -50,8 +50,8 @@ func tryListen(ctx context.Context, host string, port int) error {
 	return listener.Close()
 }
 
-// stopListening frees the port in every copy of the socket, which Close does not. A child that the agent has just
-// forked, such as a health command, holds a copy until it runs its program. The port would seem taken until then.
+// stopListening acts on every copy of the socket, which Close does not. A child that the agent has just forked, such
+// as a health command, holds a copy until it runs its program. The next try would find the port taken until then.
 func stopListening(listener *net.TCPListener) {
 	socket, err := listener.SyscallConn()
 	if err != nil {

@@ -163,6 +163,18 @@ func TestAFlappingHostIsFrozenForAWhile(t *testing.T) {
 	b.expect(b.pass(31*time.Minute, "a", "b"), `a lifted freeze held by system/flap`)
 }
 
+func TestAnAgentIsLostAtItsTimeoutAlsoAfterADeafSpell(t *testing.T) {
+	b := newBench(t)
+	b.join("a", "b")
+	b.expect(b.pass(time.Hour, "a", "b"), ``)
+	b.Liveness.Reset()
+	const steps = 10
+	for range steps {
+		b.expect(b.pass(timeout/steps, "b"), ``)
+	}
+	b.expect(b.pass(time.Millisecond, "b"), `a agent lost`)
+}
+
 func TestAgentsThatFallSilentTogetherAreLostTogether(t *testing.T) {
 	b := newBench(t)
 	b.join("a", "b", "c", "d")

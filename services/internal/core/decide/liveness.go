@@ -35,7 +35,8 @@ type Liveness struct {
 	listened time.Duration
 	// heard holds each agent's last heartbeat, by hostname.
 	heard map[string]time.Duration
-	// noneOverdueUntil spares most ticks a look at every agent.
+	// noneOverdueUntil is the earliest that any agent can be overdue, so most ticks need not look at every agent.
+	// One that connects later is heard then, and so is overdue later still.
 	noneOverdueUntil time.Duration
 	// recoveryEnds is when the agents that were lost together have had their time to return.
 	recoveryEnds time.Duration
