@@ -20,8 +20,9 @@ type search struct {
 // The caller must keep after at or above After, and until at or below Through.
 func (c *Chronicle) Scan(name string, after, until uint64, visit func(events.Event) error) error {
 	s := search{
-		shard:  shardOf(name),
-		needle: []byte(`"subject":"` + name + `"`),
+		shard: shardOf(name),
+		// The key is "subject". A search stops at each byte that is the needle's first, and a j is rare in an event.
+		needle: []byte(`ject":"` + name + `"`),
 		wants:  func(about events.Topic) bool { return about.Name == name },
 	}
 	return c.scan(s, after, until, visit)
