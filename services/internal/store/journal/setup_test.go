@@ -26,7 +26,11 @@ func must(t *testing.T, err error) {
 // connect starts a NATS server with JetStream that has no streams and no port.
 func connect(t *testing.T) *nats.Conn {
 	t.Helper()
-	options := &server.Options{JetStream: true, StoreDir: t.TempDir(), DontListen: true, NoSigs: true}
+	return connectTo(t, &server.Options{JetStream: true, StoreDir: t.TempDir(), DontListen: true, NoSigs: true})
+}
+
+func connectTo(t *testing.T, options *server.Options) *nats.Conn {
+	t.Helper()
 	s, err := server.NewServer(options)
 	must(t, err)
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -161,7 +162,10 @@ func (l *Log) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return stream.CachedInfo(), nil
 }
 
-var errNoLeader = errors.New("no server leads it; a majority must be up")
+var (
+	errNoLeader = errors.New("no server leads it; a majority must be up")
+	errFollower = errors.New("a server that has only just joined answered in the leader's place")
+)
 
 func (l *Log) stream(ctx context.Context) (jetstream.Stream, error) {
 	stream, err := l.LedStream(ctx, events.Stream)
@@ -178,9 +182,8 @@ func (l *Log) LedStream(ctx context.Context, name string) (jetstream.Stream, err
 	stream, err := UntilAnswered(ctx, func(ctx context.Context) (jetstream.Stream, error) {
 		return l.js.Stream(ctx, name)
 	})
-	// While there is no leader, any copy answers, however far behind it is.
-	if err == nil && isLeaderless(stream.CachedInfo()) {
-		err = errNoLeader
+	if err == nil {
+		err = checkFromLeader(stream.CachedInfo())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("look up stream %s: %w", name, err)
@@ -188,6 +191,20 @@ func (l *Log) LedStream(ctx context.Context, name string) (jetstream.Stream, err
 	return stream, nil
 }
 
-func isLeaderless(info *jetstream.StreamInfo) bool {
-	return info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "")
+// checkFromLeader refuses the answer of any other copy, which may be far behind, or empty.
+func checkFromLeader(info *jetstream.StreamInfo) error {
+	if info.Config.Replicas <= 1 {
+		return nil
+	}
+	// While there is no leader, any copy answers.
+	if info.Cluster == nil || info.Cluster.Leader == "" {
+		return errNoLeader
+	}
+	// The server that NATS preferred when it made the stream also answers, for ten seconds after it gets a new copy.
+	// A server lists the others but not itself, so only a follower lists the leader.
+	isLeader := func(peer *jetstream.PeerInfo) bool { return peer.Name == info.Cluster.Leader }
+	if slices.ContainsFunc(info.Cluster.Replicas, isLeader) {
+		return errFollower
+	}
+	return nil
 }

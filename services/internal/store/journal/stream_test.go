@@ -1,9 +1,15 @@
 package journal_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster-fleet/muster/events"
 	"github.com/muster-fleet/muster/services/internal/store/journal"
@@ -77,6 +83,44 @@ func TestALogHasNoHeadUntilItIsFilled(t *testing.T) {
 	must(t, log.Filled(ctx))
 	if head, err := log.SureHead(ctx); err != nil || head != 2 {
 		t.Errorf("once it is filled, its head is %d: %v", head, err)
+	}
+}
+
+// A real cluster gives a follower's answer only by chance, so the test answers in JetStream's place.
+func TestOnlyTheLeaderCanSayThatTheLogHasShrunk(t *testing.T) {
+	t.Parallel()
+	tests := []struct {
+		name       string
+		leader     string
+		others     []string
+		wantDamage bool
+	}{
+		{name: "the leader", leader: "a", others: []string{"b", "c"}, wantDamage: true},
+		{name: "a follower with a new copy", leader: "a", others: []string{"a", "b"}},
+		{name: "a copy without a leader", others: []string{"a", "b", "c"}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			empty := jetstream.StreamInfo{
+				Config:  jetstream.StreamConfig{Name: events.Stream, Replicas: 3},
+				Cluster: &jetstream.ClusterInfo{Leader: test.leader},
+			}
+			for _, name := range test.others {
+				peer := &jetstream.PeerInfo{Name: name, Active: time.Millisecond}
+				empty.Cluster.Replicas = append(empty.Cluster.Replicas, peer)
+			}
+			answer, err := json.Marshal(empty)
+			must(t, err)
+			nc := connectTo(t, &server.Options{DontListen: true, NoSigs: true})
+			_, err = nc.Subscribe("$JS.API.STREAM.INFO.*", func(msg *nats.Msg) { _ = msg.Respond(answer) })
+			must(t, err)
+
+			chain := journal.Chain{Read: journal.Position{Seq: 31}}
+			err = journal.Open(nc).CatchUp(t.Context(), &chain, new(commits).visit)
+			if err == nil || journal.IsDamage(err) != test.wantDamage {
+				t.Errorf("got %v", err)
+			}
+		})
 	}
 }
 
